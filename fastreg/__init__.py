@@ -1,0 +1,1 @@
+"""Exact, fast least squares, ridge, lasso and elastic net."""

@@ -1,0 +1,1 @@
+"""Compiled loops, all of which run without the GIL."""

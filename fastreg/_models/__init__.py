@@ -1,0 +1,1 @@
+"""The estimators, paths and grouped models that users hold, and their files."""

@@ -1,0 +1,1 @@
+"""Summaries, collinearity measures and plots, made from plain results."""
