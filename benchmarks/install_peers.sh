@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Install the peers from PyPI and conda-forge. Their requirements conflict, so each has its own environment.
+# Usage: benchmarks/install_peers.sh [glmnet adelie celer skglm glum polars-ols]
+set -u
+
+peers=${FASTREG_PEERS:-$(dirname "$0")/.peers}
+python=${PYTHON:-python3}
+
+from_pypi() {
+    local environment=$peers/$1
+    shift
+    "$python" -m venv "$environment" &&
+        "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+            scipy threadpoolctl "$@"
+}
+
+install() {
+    case $1 in
+        glmnet) [ -x "$peers/glmnet/bin/Rscript" ] || micromamba create -y -p "$peers/glmnet" -c conda-forge r-glmnet ;;
+        adelie) from_pypi adelie adelie "numpy<2" ;;
+        celer | skglm | glum) from_pypi "$1" "$1" pandas ;;
+        polars-ols) from_pypi polars-ols polars-ols "polars<1.10" ;;
+        *) false ;;
+    esac
+}
+
+[ $# -gt 0 ] || set -- glmnet adelie celer skglm glum polars-ols
+mkdir -p "$peers"
+status=0
+for peer in "$@"; do
+    if install "$peer"; then
+        echo "Installed $peer"
+    else
+        echo "Could not install $peer; the benchmarks will report it as absent" >&2
+        status=1
+    fi
+done
+exit $status
