@@ -1,0 +1,113 @@
+"""New rows, read against what was learned, under the policies for missing values and unseen labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastreg._data.arrays import all_finite
+from fastreg._data.columns import Column, Labels, Mask, Numbers
+from fastreg._data.design import Floats, Indices
+from fastreg._data.diagnosis import infinity_error, missing_numbers_error, text_error
+from fastreg._data.effects import Cells
+from fastreg._data.errors import counted, quoted
+from fastreg._data.names import Name
+from fastreg._data.table import Table
+from fastreg._data.variables import UNSEEN, Coded, Factor, Number, Variable
+
+
+def numbers_of(column: Column, name: Name) -> Floats:
+    """The values of a column that has to be numbers, whatever its dtype."""
+    if isinstance(column, Numbers):
+        return column.values
+    occurring = [column.labels[code] for code in np.unique(column.codes)]
+    if text := [label for label in occurring if isinstance(label, str)]:
+        raise text_error(name, text)
+    values = [np.nan if label is None or isinstance(label, str) else label for label in column.labels]
+    return np.array(values, dtype=np.float64)[column.codes]
+
+
+def filled(variable: Number, values: Floats) -> Floats:
+    return values if variable.fill is None else np.where(np.isnan(values), variable.fill, values)
+
+
+def read_cells(
+    table: Table, sources: Sequence[Name], variables: Sequence[Variable], missing: str, unseen: str
+) -> tuple[Cells, Indices | None]:
+    """The cells of the rows that can be predicted, and those rows' positions unless that is all of them."""
+    reader = _Reader(table, missing, unseen)
+    cells: dict[Name, Any] = {}
+    for source, variable in zip(sources, variables, strict=True):
+        if isinstance(variable, Number):
+            cells[variable.name] = reader.number(variable, source)
+        else:
+            cells[variable.name] = reader.factor(variable, source)
+    kept = reader.kept_rows()
+    if kept is not None:
+        for name, cell in cells.items():
+            cells[name] = Coded(cell.codes[kept], cell.levels) if isinstance(cell, Coded) else cell[kept]
+    return cells, kept
+
+
+class _Reader:
+    """Notes the rows that cannot be encoded while it reads, so that one error can name every column."""
+
+    def __init__(self, table: Table, missing: str, unseen: str) -> None:
+        self._table, self._missing, self._unseen = table, missing, unseen
+        self._skipped: list[Mask] = []
+        self._gaps: dict[Name, Mask] = {}
+        self._strangers: dict[Name, tuple[Labels, Mask]] = {}
+
+    def number(self, variable: Number, source: Name) -> Floats:
+        values = numbers_of(self._table.column(source), source)
+        if all_finite(values):
+            return values
+        if np.isinf(values).any():
+            raise infinity_error(source, values)
+        if self._missing == "drop":
+            self._skipped.append(np.isnan(values))
+        elif variable.fill is None:
+            self._gaps[source] = np.isnan(values)
+        return filled(variable, values)
+
+    def factor(self, variable: Factor, source: Name) -> Coded:
+        column = self._table.column(source, as_labels=True)
+        assert isinstance(column, Labels)
+        coded = variable.match(column)
+        if UNSEEN not in coded.levels.tolist():
+            return coded
+        if self._missing == "drop":
+            self._skipped.append(column.missing())
+        if self._unseen == "nan":
+            self._skipped.append((coded.levels == UNSEEN)[coded.codes])
+        elif self._unseen == "error":
+            self._strangers[source] = column, (coded.levels == UNSEEN)[coded.codes]
+        return coded
+
+    def kept_rows(self) -> Indices | None:
+        faults = [*self._gaps.values(), *(rows for _, rows in self._strangers.values())]
+        if not faults and not self._skipped:
+            return None
+        if faults and len(self._table.header.names) > 1:
+            self._skipped.append(self._table.empty_rows(np.any(faults, axis=0)))
+        kept = ~np.any(self._skipped, axis=0) if self._skipped else np.ones(self._table.n_rows, dtype=bool)
+        if counts := {name: count for name, rows in self._gaps.items() if (count := (rows & kept).sum())}:
+            raise missing_numbers_error(counts)
+        self._reject_strangers(kept)
+        return None if kept.all() else np.flatnonzero(kept)
+
+    def _reject_strangers(self, kept: Mask) -> None:
+        reports = []
+        for name, (column, rows) in self._strangers.items():
+            if len(codes := column.codes[rows & kept]):
+                labels = sorted((column.labels[code] for code in np.unique(codes)), key=str)
+                reports.append(
+                    f"Column {name!r} has {counted(len(labels), 'label')} that "
+                    f"{'was' if len(labels) == 1 else 'were'} not in the training data, "
+                    f"in {counted(len(codes), 'row')}: {quoted(labels)}.\n"
+                )
+        if reports:
+            raise ValueError(
+                "".join(reports) + 'Use Encoder(unseen="average") to predict them with the column\'s average '
+                'effect, or unseen="nan".'
+            )

@@ -1,0 +1,163 @@
+"""One column of a table, read as numbers or as labels according to its dtype."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.errors import quoted
+from fastreg._data.names import Name
+
+# None is the missing label.
+Label: TypeAlias = str | int | float | bool | None
+Mask: TypeAlias = NDArray[np.bool_]
+
+_FEW_ROWS = 32
+_NUMBER_CONTENTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_TIME_CONTENTS = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+
+
+@dataclass(slots=True)
+class Numbers:
+    # NaN where a value is missing.
+    values: Floats
+    boolean: bool = False
+
+    def missing(self) -> Mask:
+        return np.isnan(self.values)
+
+    def is_blank(self) -> bool:
+        return not len(self.values) or (math.isnan(self.values[0]) and bool(self.missing().all()))
+
+    def take(self, rows: Indices) -> "Numbers":
+        return Numbers(self.values[rows], self.boolean)
+
+
+@dataclass(slots=True)
+class Labels:
+    # Each row's position in `labels`, which are distinct but need not all occur.
+    codes: Indices
+    labels: list[Label]
+    # "text" was only inferred to be labels. "ordered" is declared too, and `labels` has the levels' order.
+    origin: Literal["text", "declared", "ordered"]
+
+    def missing(self) -> Mask:
+        return self.codes == (self.labels.index(None) if None in self.labels else -1)
+
+    def is_blank(self) -> bool:
+        return not len(self.codes) or (self.labels[self.codes[0]] is None and bool(self.missing().all()))
+
+    def take(self, rows: Indices) -> "Labels":
+        return Labels(self.codes[rows], self.labels, self.origin)
+
+
+Column: TypeAlias = Numbers | Labels
+
+
+def read_column(values: Any, name: Name, as_labels: bool = False) -> Column:
+    """Read a NumPy or pandas array. Classifying by dtype matters: dates and digits would cast to float."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _from_categorical(values)
+    if isinstance(dtype, pd.SparseDtype):
+        return read_column(np.asarray(values), name, as_labels)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return _from_categorical(values.__arrow_array__().to_pandas().array)
+    if dtype.kind in "biuf" and not as_labels:
+        return Numbers(_as_floats(values), dtype.kind == "b")
+    if dtype.kind in "biufUT" or isinstance(dtype, pd.StringDtype):
+        return _from_values(values, "declared" if as_labels else "text")
+    return _from_objects(np.asarray(values, dtype=None if dtype.kind in "mM" else object), name, as_labels)
+
+
+def _as_floats(values: Any) -> Floats:
+    if isinstance(values, np.ndarray):
+        return values.astype(np.float64, copy=False)
+    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _from_objects(values: NDArray[Any], name: Name, as_labels: bool) -> Column:
+    contents = infer_dtype(values, skipna=True)
+    if contents == "string" or as_labels:
+        try:
+            return _from_values(pd.Series(values, copy=False).array, "declared" if as_labels else "text")
+        except TypeError as error:
+            raise ValueError(f"Column {name!r} cannot be labels ({error}). Convert it to text.") from error
+    missing = pd.isna(values)
+    present = values[~missing]
+    contents = infer_dtype(present) if len(present) else "empty"
+    if contents == "string":
+        return _from_values(values, "text")
+    if contents not in _NUMBER_CONTENTS:
+        raise _unusable(present, name, contents)
+    numbers = np.full(len(values), np.nan)
+    numbers[~missing] = present
+    return Numbers(numbers, contents == "boolean")
+
+
+def _unusable(values: NDArray[Any], name: Name, contents: str) -> ValueError:
+    if contents in _TIME_CONTENTS:
+        return dates_error(name, [str(value) for value in values[:2]])
+    if contents == "complex":
+        return ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
+    one_of_each = {type(value): value for value in values[::-1]}
+    return ValueError(
+        f"Column {name!r} holds {'mixed' if len(one_of_each) > 1 else 'unsupported'} objects, such as "
+        f"{quoted(one_of_each.values())}. Convert it to numbers (pd.to_numeric) or to text (astype(str)), "
+        f"or leave it out with Encoder(exclude=[{name!r}])."
+    )
+
+
+def dates_error(name: Name, samples: list[str]) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds dates or times, such as {quoted(samples)}. Derive numbers or labels from it "
+        f"(days elapsed, month, weekday), or leave it out with Encoder(exclude=[{name!r}])."
+    )
+
+
+def _from_categorical(values: pd.Categorical) -> Labels:
+    codes, categories = values.codes, values.categories
+    if len(codes) == 1 and codes[0] >= 0:
+        # Predicting one row should not cost a pass over thousands of categories.
+        return _tidied(np.zeros(1, dtype=np.intp), [categories[codes[0]]], "ordered")
+    return _tidied(codes.astype(np.intp), categories.tolist(), "ordered")
+
+
+def _from_values(values: Any, origin: Literal["text", "declared"]) -> Labels:
+    if len(values) > _FEW_ROWS:
+        codes, distinct = pd.factorize(values.astype(object) if values.dtype.kind == "T" else values)
+        return _tidied(codes, distinct.tolist(), origin)
+    seen: dict[Any, int] = {}
+    few = [-1 if pd.isna(value) is True else seen.setdefault(value, len(seen)) for value in values.tolist()]
+    return _tidied(np.array(few, dtype=np.intp), list(seen), origin)
+
+
+def _tidied(codes: Indices, distinct: list[Any], origin: Literal["text", "declared", "ordered"]) -> Labels:
+    """Turn pandas' code -1 and blank text into the missing label, and all others into plain values."""
+    labels = [value if type(value) is str and value.strip() else plain_label(value) for value in distinct]
+    if len(codes) and codes.min() < 0:
+        labels.append(None)
+        codes = np.where(codes < 0, len(labels) - 1, codes)
+    if len(set(labels)) < len(labels):
+        merged: dict[Label, int] = {}
+        codes = np.array([merged.setdefault(label, len(merged)) for label in labels])[codes]
+        labels = list(merged)
+    return Labels(codes, labels, origin)
+
+
+def plain_label(value: Any) -> Label:
+    """A label that JSON can hold. 20.0 is 20, because one gap turns a column of integers into floats."""
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() else value
+    if type(value) in (int, bool):
+        return value
+    return str(value) if str(value).strip() else None

@@ -1,0 +1,209 @@
+"""How the columns of an input become terms, as learned from the training data."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._data.arrays import all_finite, as_numbers, require_finite_columns, require_matrix_shape
+from fastreg._data.assembly import assemble
+from fastreg._data.cells import read_cells
+from fastreg._data.design import Design, Floats, Indices, Sparse
+from fastreg._data.effects import Cells, Effect, effect_of
+from fastreg._data.errors import quoted
+from fastreg._data.names import Header, Name, made_unique, title
+from fastreg._data.prediction import dense_product, effects_product, sparse_product
+from fastreg._data.saved_encoding import read_fields, write_fields
+from fastreg._data.sparse import is_sparse, read_sparse
+from fastreg._data.table import Table, array_as_table, as_table
+from fastreg._data.variables import Factor, Number, Variable
+
+
+@dataclass(frozen=True)
+class Encoding:
+    # The input's columns, apart from y and the like: a tuple of a table's names, or an array's range.
+    features: Sequence[Name]
+    # Main effects, then interactions. None when every feature is one term as it stands, which keeps a
+    # million columns cheap.
+    learned: tuple[Effect, ...] | None = None
+    missing: str = "error"
+    unseen: str = "error"
+
+    @property
+    def n_features_in(self) -> int:
+        return len(self.features)
+
+    @property
+    def feature_names(self) -> NDArray[np.object_] | None:
+        return np.fromiter(self.features, dtype=object) if self._named else None
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.features) if self.learned is None else sum(effect.width for effect in self.learned)
+
+    @cached_property
+    def columns(self) -> list[Any]:
+        """The input columns that are predictors."""
+        return list(self.features) if self.learned is None else [variable.name for variable in self.variables]
+
+    @cached_property
+    def terms(self) -> list[str]:
+        if self.learned is None:
+            terms = [title(name, self._named) for name in self.features]
+        else:
+            terms = [term for effect in self.learned for term in effect.terms(self._named)]
+        return made_unique(terms, reserved=["Intercept"])
+
+    @cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        if self.learned is None:
+            return tuple(effect_of((Number(name),)) for name in self.features)
+        return self.learned
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return [effect.variables[0] for effect in self.effects if len(effect.variables) == 1]
+
+    @cached_property
+    def blocks(self) -> dict[str, Indices]:
+        """The terms of each main effect and each interaction that has any."""
+        blocks = [(effect, terms) for effect, terms in self._terms_by_effect if len(terms)]
+        names = (":".join(title(part.name, self._named) for part in effect.variables) for effect, _ in blocks)
+        return dict(zip(made_unique(names), (terms for _, terms in blocks), strict=True))
+
+    @property
+    def depends_on_rows(self) -> bool:
+        """Whether other training rows with the same labels would give other values of the terms."""
+        return self.learned is not None and any(
+            variable.shares is not None
+            if isinstance(variable, Factor)
+            else variable.fill is not None or variable.recurrence is not None
+            for variable in self.variables
+        )
+
+    def keys(self) -> list[Hashable]:
+        """An identity for each term that does not depend on which other terms there are."""
+        return [key for effect in self.effects for key in effect.keys()]  # noqa: SIM118
+
+    def terms_of(self, column: Name) -> Indices:
+        """The terms that involve a column, interactions included."""
+        if (
+            self.learned is None
+            and not self._named
+            and isinstance(column, Integral)
+            and column in self.features
+        ):
+            return np.array([column], dtype=np.intp)
+        name = self._predictors.find(column, "among the predictors")
+        if self.learned is None:
+            return np.array([self._predictors.positions[name]], dtype=np.intp)
+        return np.concatenate(
+            [
+                terms
+                for effect, terms in self._terms_by_effect
+                if any(variable.name == name for variable in effect.variables)
+            ]
+        )
+
+    def design(self, X: Any) -> tuple[Design, Indices | None]:
+        """The terms of new rows, and the positions of those rows if some had to be left out."""
+        source = self._read(X)
+        if isinstance(source, Table):
+            cells, kept = self._cells(source)
+            return assemble(self.effects, cells, source.n_rows if kept is None else len(kept)), kept
+        if isinstance(source, np.ndarray):
+            require_finite_columns(source, self._term)
+            return Design(source), None
+        return Design(np.empty((source.shape[0], 0)), source), None
+
+    def predict(
+        self, X: Any, coefs: Floats, intercepts: Floats, model_of_row: Indices | None = None
+    ) -> Floats:
+        """A column for each row of `coefs`, or one value a row from the model that `model_of_row` names."""
+        source = self._read(X)
+        if isinstance(source, Table):
+            result = self._predict_table(source, coefs, model_of_row)
+        elif isinstance(source, np.ndarray):
+            result = dense_product(source, coefs, model_of_row, self._term)
+        else:
+            result = sparse_product(source, coefs, model_of_row)
+        result += intercepts if model_of_row is None else intercepts[model_of_row]
+        return result
+
+    def to_json(self) -> dict[str, Any]:
+        return write_fields(self.features, self.learned, self.missing, self.unseen)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoding, (self.features, self.learned, self.missing, self.unseen)
+
+    @property
+    def _named(self) -> bool:
+        return not isinstance(self.features, range)
+
+    @cached_property
+    def _predictors(self) -> Header:
+        return Header(self.columns, self._named)
+
+    @cached_property
+    def _terms_by_effect(self) -> list[tuple[Effect, Indices]]:
+        ends = np.cumsum([effect.width for effect in self.effects]).tolist()
+        return [
+            (effect, np.arange(end - effect.width, end))
+            for effect, end in zip(self.effects, ends, strict=True)
+        ]
+
+    def _term(self, position: int) -> str:
+        return self.terms[position]
+
+    def _read(self, X: Any) -> "Table | NDArray[Any] | Sparse":
+        """A matrix if X holds the terms as they stand, else a table."""
+        table = as_table(X)
+        if table is None and is_sparse(X) and self.learned is None:
+            matrix = read_sparse(X)
+            self._require_width(matrix.shape[1])
+            return matrix
+        if table is None and self.learned is None and self.missing == "error":
+            array = as_numbers(X, "X")
+            require_matrix_shape(array.shape)
+            self._require_width(array.shape[1])
+            return array
+        table = table or array_as_table(X)
+        block = table.matrix(self._sources(table)) if self.learned is None else None
+        return block if block is not None and all_finite(block) else table
+
+    def _require_width(self, width: int) -> None:
+        if width != self.n_features_in:
+            names = f": {quoted(self.features)}" if self._named else ""
+            raise ValueError(
+                f"X has {width} features, but fastreg is expecting {self.n_features_in} features as input{names}."
+            )
+
+    def _sources(self, table: Table) -> list[Name]:
+        """The table's column for each predictor: by name if both sides have names, else by position."""
+        if self._named and table.header.named:
+            return [table.header.find(name, "which the model needs") for name in self.columns]
+        self._require_width(len(table.header.names))
+        by_feature = dict(zip(self.features, table.header.names, strict=True))
+        return [by_feature[name] for name in self.columns]
+
+    def _cells(self, table: Table) -> tuple[Cells, Indices | None]:
+        return read_cells(table, self._sources(table), self.variables, self.missing, self.unseen)
+
+    def _predict_table(self, table: Table, coefs: Floats, model_of_row: Indices | None) -> Floats:
+        cells, kept = self._cells(table)
+        if kept is None:
+            return effects_product(self.effects, cells, table.n_rows, coefs, model_of_row)
+        models = None if model_of_row is None else model_of_row[kept]
+        known = effects_product(self.effects, cells, len(kept), coefs, models)
+        result = np.full((table.n_rows, *known.shape[1:]), np.nan)
+        result[kept] = known
+        return result
+
+
+def encoding_from_json(saved: Any) -> Encoding:
+    """The inverse of `Encoding.to_json`. Any damage is a ValueError."""
+    return Encoding(*read_fields(saved))

@@ -1,0 +1,92 @@
+"""The rows and columns of a table, or of one chunk of it, that a fit uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.arguments import Arguments
+from fastreg._data.columns import Column, Labels
+from fastreg._data.design import Indices
+from fastreg._data.diagnosis import check_copied_names, check_headerless
+from fastreg._data.names import Name, is_headerless
+from fastreg._data.options import Options
+from fastreg._data.table import Table
+
+
+@dataclass(slots=True)
+class Sample:
+    features: Sequence[Name]
+    columns: dict[Name, Column]
+    # The columns with no value in any row of the input, including the rows that were dropped.
+    blank: set[Name]
+    arguments: Arguments
+    options: Options
+    kept: Indices | None
+    n_dropped: int
+
+
+def feature_names(table: Table, arguments: Arguments, options: Options) -> list[Name]:
+    """The table's columns, less those that are arguments and those that saving it to a file added."""
+    check_copied_names(table.header.names, options.exclude)
+    required = options.required
+    for name in required:
+        if name in arguments.sources or name in options.exclude:
+            raise ValueError(
+                f"The Encoder asks for terms of column {name!r}, but it is not a predictor: it is excluded, "
+                "or is the target, the weights or the groups."
+            )
+    names = [name for name in table.header.names if name not in arguments.sources]
+    ignored = [name for name in names if is_headerless(name) and name not in required]
+    for name in ignored:
+        if name not in options.exclude:
+            check_headerless(name, table.column(name))
+    return [name for name in names if name not in ignored]
+
+
+def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
+    """Read the predictors and choose the rows. Only the whole table can show that a column is empty."""
+    options = options.matched_to(table.header)
+    names = feature_names(table, arguments, options)
+    columns = {
+        name: table.column(name, name in options.categorical) for name in names if name not in options.exclude
+    }
+    blank = {name for name, column in columns.items() if column.is_blank()}
+    if blank and table.n_rows and table.header.names[-1] in blank:
+        _check_shifted(table)
+    # A blank column's dtype says nothing. Missing labels are what it has to be if other chunks hold text.
+    columns |= {name: Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared") for name in blank}
+    removed = arguments.empty_rows(table)
+    n_empty = np.count_nonzero(removed)
+    if options.missing == "drop":
+        removed = removed | np.isnan(arguments.targets).any(axis=1)
+        for name, column in columns.items():
+            if not (is_whole and name in blank):
+                removed |= column.missing()
+    kept = np.flatnonzero(~removed) if removed.any() else None
+    if kept is not None:
+        columns = {name: column.take(kept) for name, column in columns.items()}
+        arguments.take(kept)
+    arguments.check()
+    features = tuple(names) if table.header.named else range(len(table.header.names))
+    return Sample(
+        features, columns, blank, arguments, options, kept, int(np.count_nonzero(removed) - n_empty)
+    )
+
+
+def _check_shifted(table: Table) -> None:
+    """Given rows that end in a separator, pandas makes the first column the index and shifts the others."""
+    index = table.index
+    if (
+        index is None
+        or index.names != [None]
+        or isinstance(index, pd.DatetimeIndex)
+        or index.dtype.kind in "iu"
+    ):
+        return
+    raise ValueError(
+        f"The last column, {table.header.names[-1]!r}, is empty and the index holds values such as "
+        f"{index[0]!r}, as happens when the rows of a file end in a separator and its header does not. Read "
+        "the file with index_col=False, or drop the empty column."
+    )
