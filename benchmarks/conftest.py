@@ -37,7 +37,7 @@ def pytest_addoption(parser):
     add("--save", action="store_true", help="merge this run's jobs into results/saved.json, for report.py")
     add("--seed", type=int, default=0, help="seed of the data and the folds")
     add("--scale", type=float, default=1.0, help="multiply the rows and the columns")
-    add("--repeat-for", type=float, default=0.4, help="seconds for which a call is repeated")
+    add("--repeat-for", type=float, default=0.3, help="seconds for which a call is repeated")
     add("--patience", type=float, default=2.0, help="stop a peer at this multiple of the best peer's time")
     add("--time-limit", type=float, default=120.0, help="seconds after which any call is stopped")
 

@@ -9,6 +9,7 @@ from harness.problem import UNBOUNDED
 PENALISED = ("path", "cv", "single")
 QUADRATIC = ("ridge", "ridge_loo", "least_squares")
 EVERY_TASK = (*PENALISED, *QUADRATIC, "groups", "predict")
+SERIAL_FIRST = (1, CORES)
 
 
 def gram_fits(job: Job) -> bool:
@@ -29,20 +30,29 @@ def is_plain_dense_lasso(job: Job) -> bool:
     )
 
 
+def half_the_gap(gap: float, job: Job) -> float:
+    """scikit-learn and celer bound the gap over twice the null objective."""
+    return gap / 2
+
+
+def step_tolerance(gap: float, job: Job) -> float:
+    """glmnet and adelie bound a squared step. A lasso's gap follows the step, other gaps its square."""
+    return (gap**2 if job.l1_ratio == 1 else gap) / 100
+
+
 FASTREG = Contender(
-    "fastreg", "fastreg", EVERY_TASK, threads=(CORES,), tolerance=lambda gap: gap, role="ours"
+    "fastreg", "fastreg", EVERY_TASK, threads=(CORES,), tolerance=lambda gap, job: gap, role="ours"
 )
 DSYRK = Contender("dsyrk", "dsyrk", (*PENALISED, *QUADRATIC), suits=lambda job: job.is_tall, role="floor")
 
-# scikit-learn and celer bound the gap over twice the null objective. glmnet and adelie bound a squared step.
 PEERS = (
-    Contender("glmnet", "glmnet", PENALISED, threads=(1,), tolerance=lambda gap: gap**2 / 100),
-    Contender("sklearn", "sklearn_descent", EVERY_TASK, tolerance=lambda gap: gap / 2),
+    Contender("glmnet", "glmnet", PENALISED, threads=(1,), tolerance=step_tolerance),
+    Contender("sklearn", "sklearn_descent", EVERY_TASK, tolerance=half_the_gap),
     Contender(
         "sklearn_gram",
         "sklearn_descent",
         PENALISED,
-        tolerance=lambda gap: gap / 2,
+        tolerance=half_the_gap,
         suits=lambda job: gram_fits(job) and has_no_labels(job),
         options={"precompute": True},
     ),
@@ -53,11 +63,17 @@ PEERS = (
         suits=is_plain_dense_lasso,
     ),
     Contender(
-        "adelie", "adelie", PENALISED, "adelie", tolerance=lambda gap: gap**2 / 100, suits=has_no_labels
+        "adelie", "adelie", PENALISED, "adelie", SERIAL_FIRST, tolerance=step_tolerance, suits=has_no_labels
     ),
-    Contender("celer", "celer", PENALISED, "celer", tolerance=lambda gap: gap / 2, suits=has_no_labels),
-    Contender("skglm", "skglm", ("path", "single"), "skglm", tolerance=lambda gap: gap / 1000),
-    Contender("glum", "glum", (*PENALISED, "predict"), "glum", tolerance=lambda gap: gap, suits=gram_fits),
+    Contender(
+        "celer", "celer", PENALISED, "celer", SERIAL_FIRST, tolerance=half_the_gap, suits=has_no_labels
+    ),
+    Contender(
+        "skglm", "skglm", ("path", "single"), "skglm", SERIAL_FIRST, tolerance=lambda gap, job: gap / 1000
+    ),
+    Contender(
+        "glum", "glum", (*PENALISED, "predict"), "glum", tolerance=lambda gap, job: gap, suits=gram_fits
+    ),
     Contender(
         "polars_ols",
         "polars_ols",

@@ -19,7 +19,8 @@ beforehand and in Fortran order. Paths have 100 alphas, and cross-validation has
   timed through its public interface, input checks included. Peers keep their default tolerance, except on
   the sparse path, where everybody must reach a gap of 1e-4. A peer that can use threads and is near the
   lead runs on all cores and on one, and keeps the better time. glmnet is timed inside R, on one thread
-  and on ready dummies.
+  and on ready dummies. Peers' bare path functions get centred data and are spared the intercept. LARS,
+  adelie and celer are cross-validated by a loop over the same folds and alphas.
 - **Gap** is the duality gap over the objective of the intercept-only model, computed by one NumPy
   function from each solver's coefficients: the worst over a path or over groups, and the final model's
   for cross-validation and prediction. It is an upper bound on the distance from the optimum.

@@ -28,7 +28,8 @@ JOBS = [
     Job("lasso_cv_mid", "cv", MID, 8, ("sklearn_gram",)),
     Job("lasso_cv_collinear", "cv", COLLINEAR, 10, ("sklearn_gram",)),
     Job("lasso_cv_table_category", "cv", TABLE, 30, ("glmnet",)),
-    Job("lasso_cv_table_text", "cv", replace(TABLE, form="text"), 30, ("glmnet",)),
+    # Text cannot make the other peers faster than they are on categories.
+    Job("lasso_cv_table_text", "cv", replace(TABLE, form="text"), 30, ("glmnet",), favourites_only=True),
     Job("one_lasso_small", "single", SMALL, 5, ("sklearn",)),
     Job("one_lasso_mid", "single", MID, 3, ("sklearn",)),
     Job("one_lasso_wide", "single", WIDE, 2, ("glmnet",)),

@@ -15,14 +15,15 @@ class Contender:
     tasks: tuple[str, ...]
     environment: str | None = None  # A virtual environment in the peers' folder; None is the running Python.
     threads: tuple[int, ...] = (CORES, 1)  # The counts to try, the likeliest first.
-    tolerance: Callable[[float], float] | None = None  # A first guess at the setting that reaches a gap.
+    tolerance: Callable[[float, Job], float] | None = None  # A first guess at the setting that reaches a gap.
     suits: Callable[[Job], bool] = lambda job: True
     options: dict[str, Any] = field(default_factory=dict)  # Keywords for the module's functions.
     role: str = "peer"  # Or "ours", or "floor".
     gap: float | None = None
 
     def enters(self, job: Job) -> bool:
-        return job.task in self.tasks and self.suits(job)
+        invited = self.role != "peer" or not job.favourites_only or self.name in job.favourites
+        return invited and job.task in self.tasks and self.suits(job)
 
     def at(self, gap: float) -> "Contender":
         """The same solver, made to reach a gap."""

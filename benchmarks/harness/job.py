@@ -19,6 +19,7 @@ class Job:
     data: Data
     goal: float | None = None  # The fastest peer's time divided by ours.
     favourites: tuple[str, ...] = ()  # The peers known to be fastest. They run first and set the time limit.
+    favourites_only: bool = False
     l1_ratio: float = 1.0
     depth: float | None = None  # The smallest alpha as a share of the largest.
     gap: float | None = None  # What everybody must reach, in place of their default tolerances.

@@ -72,7 +72,7 @@ class Runner:
         first, *others = [job.threads] if job.threads else dict.fromkeys(contender.threads)
         best = self._reach(contender, first, contender.gap or job.gap, limit)
         for threads in others:
-            if best.status == "ok" and best.seconds < 2 * fastest + 0.1:  # Still in the race.
+            if best.status == "ok" and best.seconds < 2 * fastest + 0.01:  # Still in the race.
                 other = self._attempt(contender, threads, best.tolerance, best.times[0] + 0.05)
                 if other.status == "ok" and other.seconds < best.seconds:
                     best = other
@@ -96,7 +96,9 @@ class Runner:
         if gap is None or contender.tolerance is None:
             return self._attempt(contender, threads, None, limit)
         for step in range(TIGHTENINGS if contender.role == "peer" else 1):
-            measurement = self._attempt(contender, threads, contender.tolerance(gap) / 10**step, limit)
+            measurement = self._attempt(
+                contender, threads, contender.tolerance(gap, self._job) / 10**step, limit
+            )
             if measurement.status != "ok" or measurement.gap <= gap:
                 return measurement
         measurement.status = "inexact"
@@ -115,9 +117,9 @@ class Runner:
                 "tolerance": tolerance,
                 "limit": limit,
                 "repeat_for": self.repeat_for,
+                "not_before": time.time() + PAUSE,
             },
         }
-        time.sleep(PAUSE)
         code = self._workers[contender.module].ask(request)
         if code == -signal.SIGALRM:
             return Measurement("timeout", limit=limit)
@@ -131,6 +133,8 @@ class Runner:
 
 def find_fault(problem: Problem, fit: Fit) -> str | None:
     """What makes this an answer to a different question, which a small gap would not show."""
+    if fit.coefs.shape[1] != problem.X.shape[1]:
+        return f"returned {fit.coefs.shape[1]} coefficients for {problem.X.shape[1]} columns"
     if problem.task == "path" and len(fit.alphas) != len(problem.alphas):
         return f"returned {len(fit.alphas)} of {len(problem.alphas)} alphas"
     matches = np.isclose(fit.alphas[:, None], problem.alphas, rtol=1e-6, atol=0)

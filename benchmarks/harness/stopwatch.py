@@ -36,6 +36,7 @@ class Run:
     tolerance: float | None  # None is the solver's default.
     limit: float
     repeat_for: float
+    not_before: float
     times: list[float] = field(default_factory=list)
     memory: int = 0
 
@@ -44,6 +45,7 @@ class Run:
 
     def time(self, call: Callable[[], Result], clock: Callable[[], float] = time.perf_counter) -> Result:
         """Make one cold call, then repeat it for `repeat_for` seconds unless it is slow."""
+        time.sleep(max(self.not_before - time.time(), 0))
         # The alarm's default action ends the process, even inside compiled code.
         signal.setitimer(signal.ITIMER_REAL, self.limit)
         result, self.memory = with_added_memory(lambda: self._round(call, clock))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import glum
+import pandas as pd
 
 from harness.problem import Fit, Problem, Table
 from harness.stopwatch import Run
@@ -47,4 +48,6 @@ def _settings(problem: Problem, run: Run) -> dict[str, Any]:
 
 def _categorised(X: Any, table: Table | None) -> Any:
     """glum does not take text, so converting it is part of the job."""
-    return X.astype(dict.fromkeys(table.codes, "category")) if table and table.form == "text" else X
+    if table is None or table.form == "category":
+        return X
+    return X.astype({column: pd.CategoricalDtype(table.labels(column)) for column in table.codes})
