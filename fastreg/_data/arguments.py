@@ -46,7 +46,7 @@ class Arguments:
         """The rows with no value at all, here or in the table. One gap alone is a missing value."""
         if self.targets.shape[1] == 0 and len(table.header.names) == 1:
             return np.zeros(table.n_rows, dtype=bool)
-        return table.empty_rows(np.isnan(self.targets).all(axis=1))
+        return table.empty_rows(np.asarray(np.isnan(self.targets).all(axis=1)))
 
     def check(self) -> None:
         require_finite_targets(self.targets, self.target_names)

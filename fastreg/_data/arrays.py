@@ -89,9 +89,9 @@ def require_finite_columns(matrix: NDArray[Any], name_of: Callable[[int], Any]) 
     if all_finite(matrix):
         return
     faulty = np.flatnonzero(~np.isfinite(matrix).all(axis=0)).tolist()
-    faults = [f"column {name_of(column)!r} has {describe_non_finite(matrix[:, column])}" for column in faulty]
+    faults = joined(faulty, lambda at: f"column {name_of(at)!r} has {describe_non_finite(matrix[:, at])}")
     remedy = MISSING_REMEDY if np.isnan(matrix[:, faulty]).any() else "Replace those values or drop the rows."
-    raise ValueError(f"X must be finite, but {joined(faults)}. {remedy}")
+    raise ValueError(f"X must be finite, but {faults}. {remedy}")
 
 
 def require_finite_targets(targets: Floats, names: list[Any] | None) -> None:

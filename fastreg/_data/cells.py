@@ -15,6 +15,10 @@ from fastreg._data.names import Name
 from fastreg._data.table import Table
 from fastreg._data.variables import UNSEEN, Coded, Factor, Number, Variable
 
+_UNSEEN_REMEDY = (
+    'Use Encoder(unseen="average") to predict them with the column\'s average effect, or unseen="nan".'
+)
+
 
 def numbers_of(column: Column, name: Name) -> Floats:
     """The values of a column that has to be numbers, whatever its dtype."""
@@ -91,12 +95,14 @@ class _Reader:
         if faults and len(self._table.header.names) > 1:
             self._skipped.append(self._table.empty_rows(np.any(faults, axis=0)))
         kept = ~np.any(self._skipped, axis=0) if self._skipped else np.ones(self._table.n_rows, dtype=bool)
+        reports = self._report_strangers(kept)
         if counts := {name: count for name, rows in self._gaps.items() if (count := (rows & kept).sum())}:
-            raise missing_numbers_error(counts)
-        self._reject_strangers(kept)
+            reports.append(str(missing_numbers_error(counts)))
+        if reports:
+            raise ValueError("\n".join(reports))
         return None if kept.all() else np.flatnonzero(kept)
 
-    def _reject_strangers(self, kept: Mask) -> None:
+    def _report_strangers(self, kept: Mask) -> list[str]:
         reports = []
         for name, (column, rows) in self._strangers.items():
             if len(codes := column.codes[rows & kept]):
@@ -104,10 +110,6 @@ class _Reader:
                 reports.append(
                     f"Column {name!r} has {counted(len(labels), 'label')} that "
                     f"{'was' if len(labels) == 1 else 'were'} not in the training data, "
-                    f"in {counted(len(codes), 'row')}: {quoted(labels)}.\n"
+                    f"in {counted(len(codes), 'row')}: {quoted(labels)}."
                 )
-        if reports:
-            raise ValueError(
-                "".join(reports) + 'Use Encoder(unseen="average") to predict them with the column\'s average '
-                'effect, or unseen="nan".'
-            )
+        return [*reports, _UNSEEN_REMEDY] if reports else []

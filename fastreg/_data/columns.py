@@ -84,8 +84,10 @@ def _as_floats(values: Any) -> Floats:
 def _from_objects(values: NDArray[Any], name: Name, as_labels: bool) -> Column:
     contents = infer_dtype(values, skipna=True)
     if contents == "string" or as_labels:
+        # Through pandas, because NumPy gives nanosecond times as integers.
+        objects = pd.Index(values).to_numpy(dtype=object) if values.dtype.kind in "mM" else values
         try:
-            return _from_values(pd.Series(values, copy=False).array, "declared" if as_labels else "text")
+            return _from_values(objects, "declared" if as_labels else "text")
         except TypeError as error:
             raise ValueError(f"Column {name!r} cannot be labels ({error}). Convert it to text.") from error
     missing = pd.isna(values)
@@ -139,7 +141,10 @@ def _from_values(values: Any, origin: Literal["text", "declared"]) -> Labels:
 
 def _tidied(codes: Indices, distinct: list[Any], origin: Literal["text", "declared", "ordered"]) -> Labels:
     """Turn pandas' code -1 and blank text into the missing label, and all others into plain values."""
-    labels = [value if type(value) is str and value.strip() else plain_label(value) for value in distinct]
+    labels = [value if type(value) is str and value.strip() else _plain_label(value) for value in distinct]
+    if origin == "text" and None in labels and _are_digits(labels):
+        # Cells of spaces made the reader take these numbers for text. Hiding the spaces would hide that.
+        labels = [str(value) or None for value in distinct]
     if len(codes) and codes.min() < 0:
         labels.append(None)
         codes = np.where(codes < 0, len(labels) - 1, codes)
@@ -150,7 +155,11 @@ def _tidied(codes: Indices, distinct: list[Any], origin: Literal["text", "declar
     return Labels(codes, labels, origin)
 
 
-def plain_label(value: Any) -> Label:
+def _are_digits(labels: list[Label]) -> bool:
+    return "".join(str(label).strip(" +-") for label in labels if label is not None).isdecimal()
+
+
+def _plain_label(value: Any) -> Label:
     """A label that JSON can hold. 20.0 is 20, because one gap turns a column of integers into floats."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()

@@ -106,7 +106,8 @@ def reject_non_finite(design: Design, encoding: Encoding) -> None:
     require_finite_columns(design.dense, term_at)
     sizes = np.maximum(design.dense.max(axis=0, initial=0), -design.dense.min(axis=0, initial=0))
     if design.sparse is not None:
-        sizes = np.append(sizes, abs(design.sparse).max(axis=0).toarray())
+        magnitudes: Any = abs(design.sparse)
+        sizes = np.append(sizes, magnitudes.max(axis=0).toarray())
     raise ValueError(
         "X, y or sample_weight has values too large to square. The largest in X is "
         f"{sizes.max():.3g}, in column {term_at(int(sizes.argmax()))!r}. Rescale the data."

@@ -1,6 +1,7 @@
 """Signs that a file was not read as its author meant, and the messages that name them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ _NUMBER = re.compile(
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+")
 _QUANTITY = re.compile(rf"[<>~]?\s?{_SIGN}?{_DIGITS}\s?([^\W\d]|[°/²³]){{1,8}}\.?")
 _GAP = re.compile(
-    r"(?i)[-?.*_\u2013\u2014]+|n[./]?[ad]\.?|nan|null|none|nil|missing|unknown|\\N|#[A-Z/0]+[!?]?"
+    r"(?i)[-?.*_\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|nil|missing|unknown|\\N|#[A-Z/0]+[!?]?"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:[ap]m|Z|UTC|[-+]\d\d:?\d\d)?"
@@ -34,6 +35,7 @@ _DATE = re.compile(
     rf"|\d\d?(?:st|nd|rd|th)?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})"
     rf"(?:[T, ]+{_TIME})?"
 )
+_INVISIBLE = re.compile(r"[\x00\u00ad\u200b\ufeff]")
 _TOTAL = re.compile(r"(?i)\s*(?:grand |sub-?)?totals?:?\s*")
 _RENAMED_COPY = re.compile(r"(.+)(?:\.1|_duplicated_0)")
 
@@ -82,6 +84,11 @@ def check_text(name: Name, counts: Mapping[str, int]) -> None:
             raise ValueError(
                 f"Column {quoted([name])} is several columns in one. Read the file with sep={separator!r}."
             )
+    if {label.lower() for label in sample} <= {"true", "false"} and labels != sample:
+        raise ValueError(
+            f"Column {name!r} holds booleans with spaces around them: {quoted(labels)}. Read the file with "
+            "skipinitialspace=True, or strip and convert the column."
+        )
     values = [label for label in sample if not _GAP.fullmatch(label)]
     if len(dates := list(filter(_DATE.fullmatch, values))) > len(values) / 2:
         raise dates_error(name, dates[:2])
@@ -125,15 +132,21 @@ def warn_of_spellings(labels_by_column: Mapping[Name, Sequence[str]]) -> None:
     for name, labels in labels_by_column.items():
         spellings: dict[str, list[str]] = {}
         for label in labels:
-            spellings.setdefault(label.strip().casefold(), []).append(label)
+            spellings.setdefault(_essence(label), []).append(label)
         if len(spellings) < len(labels):
             groups = sorted(" / ".join(map(repr, sorted(group))) for group in spellings.values() if group[1:])
             reports.append(f"in column {name!r}, {joined(groups)}")
     if reports:
         warn(
-            f"Some labels differ only in letter case or outer spaces: {'; '.join(reports)}. They are separate "
-            "levels. Merge them with .str.strip().str.lower(), or name the column in Encoder(categorical=...)."
+            f"Some labels differ only in letter case or spaces: {'; '.join(reports)}. They are separate "
+            "levels. Merge them, for example with .str.strip().str.lower(), or keep them apart by naming "
+            "the column in Encoder(categorical=...)."
         )
+
+
+def _essence(label: str) -> str:
+    """What is left of a label without the differences that a reader does not see as differences."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).casefold().split())
 
 
 def check_copied_names(names: Sequence[Name], excluded: Sequence[Name]) -> None:
@@ -141,7 +154,7 @@ def check_copied_names(names: Sequence[Name], excluded: Sequence[Name]) -> None:
     present = set(names).difference(excluded)
     for name in names:
         match = isinstance(name, str) and name.endswith((".1", "_0")) and _RENAMED_COPY.fullmatch(name)
-        if match and name in present and match[1] in present and not _NUMBER.fullmatch(name):
+        if match and name in present and match[1] in present and not _NUMBER.fullmatch(match[0]):
             raise ValueError(
                 f"Columns {match[1]!r} and {name!r} look like a duplicate column name in the file. Rename "
                 f"{name!r}, or leave it out with Encoder(exclude=[{name!r}])."
@@ -170,8 +183,8 @@ def check_totals(names: Sequence[Name], sums: Floats, last_values: Floats, n_row
     with np.errstate(all="ignore"):
         is_total = (np.abs(sums / last_values - 2) < 1e-4) & (np.abs(last_values) > 1)
     if np.count_nonzero(is_total) >= max(2, np.count_nonzero(np.isfinite(last_values)) / 2):
+        columns = quoted(names[column] for column in np.flatnonzero(is_total).tolist())
         raise ValueError(
-            "The last row is the sum of the rows above it in columns "
-            f"{quoted(names[column] for column in np.flatnonzero(is_total))}, so it looks like a totals row. "
-            "Drop it, for example with table.iloc[:-1]."
+            f"The last row is the sum of the rows above it in columns {columns}, so it looks like a totals "
+            "row. Drop it, for example with table.iloc[:-1]."
         )

@@ -179,7 +179,8 @@ class Encoding:
         if width != self.n_features_in:
             names = f": {quoted(self.features)}" if self._named else ""
             raise ValueError(
-                f"X has {width} features, but fastreg is expecting {self.n_features_in} features as input{names}."
+                f"X has {width} features, but fastreg is expecting {self.n_features_in} features as "
+                f"input{names}."
             )
 
     def _sources(self, table: Table) -> list[Name]:

@@ -5,10 +5,10 @@ import functools
 import inspect
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-_MOST_SHOWN = 8
+_MOST_SHOWN = 10
 _LONGEST_SHOWN = 60
 
 
@@ -46,15 +46,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(phrases: Sequence[str]) -> str:
-    hidden = len(phrases) - _MOST_SHOWN
-    return ", ".join(phrases[:_MOST_SHOWN]) + (f" and {hidden:,} more" if hidden > 0 else "")
+def joined(items: Sequence[Any], describe: Callable[[Any], str] = str) -> str:
+    hidden = len(items) - _MOST_SHOWN
+    return ", ".join(map(describe, items[:_MOST_SHOWN])) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
 def quoted(values: Iterable[Any]) -> str:
     """The first few values, as Python would write them."""
-    texts = ["<NA>" if value is None else repr(value) for value in values]
-    return joined([text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..." for text in texts])
+    return joined(list(values), _shown)
+
+
+def _shown(value: Any) -> str:
+    text = "<NA>" if value is None else repr(value)
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
 
 
 def suggestion(name: Any, candidates: Iterable[Any]) -> str:

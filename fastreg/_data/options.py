@@ -88,7 +88,7 @@ def read_options(encoder: Parameterised | None) -> Options:
 
 
 def _names(value: Any, parameter: str) -> tuple[Name, ...]:
-    if isinstance(value, str | Integral):
+    if isinstance(value, str | int):
         return (value,)
     if not isinstance(value, Iterable) or iter(value) is value:
         raise ValueError(f"{parameter} must be a list of column names, not {value!r}.")

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fastreg._data.arguments import Arguments
-from fastreg._data.columns import Column, Labels
+from fastreg._data.columns import Column, Labels, Numbers
 from fastreg._data.design import Indices
 from fastreg._data.diagnosis import check_copied_names, check_headerless
+from fastreg._data.errors import quoted
 from fastreg._data.names import Name, is_headerless
 from fastreg._data.options import Options
 from fastreg._data.table import Table
@@ -38,11 +40,22 @@ def feature_names(table: Table, arguments: Arguments, options: Options) -> list[
                 "or is the target, the weights or the groups."
             )
     names = [name for name in table.header.names if name not in arguments.sources]
+    _check_target_is_not_a_predictor(table, arguments, set(names).difference(options.exclude))
     ignored = [name for name in names if is_headerless(name) and name not in required]
     for name in ignored:
         if name not in options.exclude:
             check_headerless(name, table.column(name))
     return [name for name in names if name not in ignored]
+
+
+def _check_target_is_not_a_predictor(table: Table, arguments: Arguments, predictors: set[Name]) -> None:
+    for name, target in zip(arguments.target_names or [], arguments.targets.T, strict=False):
+        column = table.column(name) if name in predictors and table.n_rows > 1 else None
+        if isinstance(column, Numbers) and np.array_equal(column.values, target, equal_nan=True):
+            raise ValueError(
+                f"y is also column {name!r} of X, so it would predict itself. Pass y={name!r}, or drop "
+                "the column from X."
+            )
 
 
 def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
@@ -53,8 +66,8 @@ def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: 
         name: table.column(name, name in options.categorical) for name in names if name not in options.exclude
     }
     blank = {name for name, column in columns.items() if column.is_blank()}
-    if blank and table.n_rows and table.header.names[-1] in blank:
-        _check_shifted(table)
+    if table.n_rows and _ends_blank(table, blank, arguments):
+        _check_shifted(table, is_whole)
     # A blank column's dtype says nothing. Missing labels are what it has to be if other chunks hold text.
     columns |= {name: Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared") for name in blank}
     removed = arguments.empty_rows(table)
@@ -75,18 +88,28 @@ def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: 
     )
 
 
-def _check_shifted(table: Table) -> None:
+def _ends_blank(table: Table, blank: set[Name], arguments: Arguments) -> bool:
+    return any(
+        name in blank or (name in arguments.sources and bool(pd.isna(table.values(name)).all()))
+        for name in table.header.names[-1:]
+    )
+
+
+def _check_shifted(table: Table, is_whole: bool) -> None:
     """Given rows that end in a separator, pandas makes the first column the index and shifts the others."""
     index = table.index
-    if (
-        index is None
-        or index.names != [None]
-        or isinstance(index, pd.DatetimeIndex)
-        or index.dtype.kind in "iu"
-    ):
+    if index is None or index.names != [None] or index.dtype.kind in "mM" or _numbers_rows(index, is_whole):
         return
     raise ValueError(
         f"The last column, {table.header.names[-1]!r}, is empty and the index holds values such as "
-        f"{index[0]!r}, as happens when the rows of a file end in a separator and its header does not. Read "
-        "the file with index_col=False, or drop the empty column."
+        f"{quoted(index[:3].tolist())}, as happens when the rows of a file end in a separator and its header "
+        "does not. Read the file with index_col=False, or drop the empty column."
     )
+
+
+def _numbers_rows(index: "pd.Index[Any]", is_whole: bool) -> bool:
+    """Whether this looks like a default index, or what filtering, shuffling or chunking leaves of one."""
+    if index.dtype.kind not in "iu" or index.min() < 0:
+        return False
+    span = index.max() - index.min() + 1
+    return 0 in index or (index.is_unique and (not is_whole or len(index) < span < 100 * len(index)))

@@ -56,7 +56,7 @@ def _indices(indices: Any, limit: int, what: str) -> NDArray[Any]:
         raise _Malformed(f"its {what} are not a flat array of integers")
     if indices.size and not (indices.min() >= 0 and indices.max() < limit):
         raise _Malformed(f"its {what} run from {indices.min()} to {indices.max()}, outside 0 to {limit - 1}")
-    return np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, "CA")
+    return np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
 
 
 def _pointers(X: Any, n_lines: int) -> NDArray[Any]:

@@ -50,9 +50,10 @@ class NumberSummary:
         if (points := self.points) is None:
             return Number(name, fill=fill)
         if (n_distinct := len(points.values)) <= self.degree:
+            highest = max(n_distinct - 1, 1)
             raise ValueError(
                 f"Column {name!r} has {counted(n_distinct, 'distinct value')}, too few for degree "
-                f"{self.degree}. Give it a lower one, with Encoder(degree={{{name!r}: {max(n_distinct - 1, 1)}}})."
+                f"{self.degree}. Set degrees by column: Encoder(degree={{{name!r}: {highest}}})."
             )
         if options.basis == "raw":
             return Number(name, self.degree, fill=fill)
@@ -61,9 +62,9 @@ class NumberSummary:
         recurrence, accurate_degree = points.recurrence(self.degree)
         if accurate_degree < self.degree:
             raise ValueError(
-                f"Column {name!r} has outliers so far out that a polynomial of degree {self.degree} cannot be "
-                f"computed accurately at them. Use degree {max(accurate_degree, 1)} or less, or transform "
-                "the column, for example with a logarithm."
+                f"Column {name!r} has outliers so far out that a polynomial of degree {self.degree} cannot "
+                f"be computed accurately at them. Use degree {max(accurate_degree, 1)} or less, or "
+                "transform the column, for example with a logarithm."
             )
         return Number(name, self.degree, recurrence, fill)
 
