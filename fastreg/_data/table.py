@@ -54,15 +54,18 @@ class _PandasTable(Table):
 
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
         positions = [self.header.positions[name] for name in names]
-        dtypes = set(self._frame.dtypes.to_numpy()[positions])
+        all_dtypes = self._frame.dtypes.to_numpy()
+        dtypes = set(all_dtypes[positions])
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return None
+        precision = np.float32 if dtypes == {np.dtype(np.float32)} else np.float64
         run = slice(positions[0], positions[-1] + 1)
-        if names == self.header.names:
-            frame = self._frame
+        is_run = names == self.header.names[run]
+        if is_run and 2 * len(names) > len(all_dtypes) and set(all_dtypes) == dtypes:
+            # Selecting columns costs pandas more than converting the few extra ones.
+            matrix = self._frame.to_numpy(dtype=precision)[:, run]
         else:
-            frame = self._frame.iloc[:, run if names == self.header.names[run] else positions]
-        matrix = frame.to_numpy(dtype=np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
+            matrix = self._frame.iloc[:, run if is_run else positions].to_numpy(dtype=precision)
         return np.require(matrix, requirements="A")
 
 
