@@ -1,0 +1,191 @@
+"""The one doorway to SciPy's BLAS and LAPACK.
+
+NumPy bundles a second BLAS whose idle threads compete with this one's, and SciPy's own Python
+wrappers hold the GIL, so a fit does its dense algebra here.
+"""
+
+import numpy as np
+
+from libc.math cimport fabs, fmax, sqrt
+from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm
+from scipy.linalg.cython_lapack cimport dgeqrt, dpocon, dpotrf, dpotrs, dsyevd
+
+cdef int ONE = 1
+cdef double UNIT = 1
+
+
+cdef double blas_dot(Py_ssize_t size, const double* x, const double* y) noexcept nogil:
+    cdef int n = size
+    return ddot(&n, <double*>x, &ONE, <double*>y, &ONE)
+
+
+cdef void blas_add_scaled(Py_ssize_t size, double scale, const double* x, double* y) noexcept nogil:
+    cdef int n = size
+    daxpy(&n, &scale, <double*>x, &ONE, y, &ONE)
+
+
+cdef Matrix as_matrix(const double[:, :] array) noexcept nogil:
+    """View an array that is contiguous along one axis."""
+    cdef Py_ssize_t rows = array.shape[0], columns = array.shape[1]
+    cdef Py_ssize_t down = array.strides[0] // 8, across = array.strides[1] // 8
+    cdef double* data = <double*>&array[0, 0] if rows and columns else NULL
+    if across == 1 or columns == 1:
+        return Matrix(data, rows, columns, max(down if rows > 1 else columns, 1), True)
+    return Matrix(data, rows, columns, max(across, 1), False)
+
+
+cdef void rotate(Py_ssize_t size, double* x, double* y, double cosine, double sine) noexcept nogil:
+    """x, y = cosine * x + sine * y, cosine * y - sine * x"""
+    cdef int n = size
+    drot(&n, x, &ONE, y, &ONE, &cosine, &sine)
+
+
+cdef inline char* operation(Matrix matrix) noexcept nogil:
+    return <char*>"T" if matrix.row_major else <char*>"N"
+
+
+cdef void add_matrix_vector(Matrix out, Matrix left, Matrix vector) noexcept nogil:
+    cdef Matrix stored = transposed(left) if left.row_major else left
+    cdef int m = stored.rows, n = stored.columns, leading = stored.leading
+    cdef int step = vector.leading if vector.row_major else 1
+    cdef int out_step = out.leading if out.row_major else 1
+    dgemv(operation(left), &m, &n, &UNIT, left.data, &leading, vector.data, &step, &UNIT, out.data, &out_step)
+
+
+cdef void add_product(Matrix out, Matrix left, Matrix right) noexcept nogil:
+    """out += left @ right"""
+    cdef int m = out.rows, n = out.columns, k = left.columns
+    cdef int out_leading = out.leading, left_leading = left.leading, right_leading = right.leading
+    cdef Py_ssize_t j
+    if m == 0 or n == 0 or k == 0:
+        return
+    if n <= 2:  # dgemm would spend longer repacking `left` than multiplying
+        for j in range(n):
+            add_matrix_vector(part(out, 0, j, m, 1), left, part(right, 0, j, k, 1))
+    elif m <= 2 or out.row_major:
+        add_product(transposed(out), transposed(right), transposed(left))
+    else:
+        dgemm(operation(left), operation(right), &m, &n, &k, &UNIT, left.data, &left_leading,
+              right.data, &right_leading, &UNIT, out.data, &out_leading)
+
+
+cdef void add_gram(Matrix out, double scale, Matrix matrix) noexcept nogil:
+    """out += scale * matrix.T @ matrix, in the lower triangle only"""
+    cdef int n = matrix.columns, k = matrix.rows, leading = matrix.leading, out_leading = out.leading
+    cdef char* triangle = <char*>"U" if out.row_major else <char*>"L"
+    if n and k:
+        dsyrk(triangle, operation(transposed(matrix)), &n, &k, &scale, matrix.data, &leading,
+              &UNIT, out.data, &out_leading)
+
+
+cdef void mirror_lower(Matrix matrix) noexcept nogil:
+    """Copy the lower triangle onto the upper, in strips that stay in cache."""
+    cdef Py_ssize_t strip, i, j
+    for strip in range(0, matrix.rows, 16):
+        for i in range(strip + 1, matrix.rows):
+            for j in range(strip, min(strip + 16, i)):
+                entry(matrix, j, i)[0] = entry(matrix, i, j)[0]
+
+
+cdef bint cholesky(Matrix matrix) noexcept nogil:
+    """Factor a column-major lower triangle in place. False when it is not positive definite."""
+    cdef int n = matrix.rows, leading = matrix.leading, info = 0
+    dpotrf("L", &n, matrix.data, &leading, &info)
+    return info == 0
+
+
+cdef void divide_by_transposed(Matrix rows, Matrix lower) noexcept nogil:
+    """rows = rows @ inv(lower.T), both column-major"""
+    cdef int m = rows.rows, n = rows.columns, leading = rows.leading, lower_leading = lower.leading
+    if m and n:
+        dtrsm("R", "L", "T", "N", &m, &n, &UNIT, lower.data, &lower_leading, rows.data, &leading)
+
+
+def matmul(left, right):
+    """left @ right for two float64 matrices."""
+    if left.shape[1] != right.shape[0]:
+        raise ValueError(f"Cannot multiply shapes {left.shape} and {right.shape}.")
+    left, right = [array if array.flags.forc else array.copy() for array in (left, right)]
+    product = np.zeros((left.shape[0], right.shape[1]))
+    cdef Matrix out = as_matrix(product), first = as_matrix(left), second = as_matrix(right)
+    with nogil:
+        add_product(out, first, second)
+    return product
+
+
+def solve_definite(double[:, :, ::1] matrices, double[:, :, ::1] sides):
+    """Solve each symmetric system for each row of its `sides`, in place; `matrices` is destroyed.
+
+    Returns each system's reciprocal condition number after scaling to a unit diagonal, or 0 where
+    Cholesky failed.
+    """
+    cdef int n = matrices.shape[1], n_sides = sides.shape[1], info = 0
+    reciprocals = np.zeros(matrices.shape[0])
+    cdef double[::1] reciprocal = reciprocals, work = np.empty(4 * n)
+    cdef int[::1] integer_work = np.empty(n, dtype=np.intc)
+    cdef Py_ssize_t system
+    cdef double* matrix
+    cdef double* scales = &work[3 * n]
+    cdef double norm
+    with nogil:
+        for system in range(matrices.shape[0]):
+            matrix = &matrices[system, 0, 0]
+            norm = equilibrate(matrix, n, scales)
+            if cholesky(Matrix(matrix, n, n, n, False)):
+                dpocon("L", &n, matrix, &n, &norm, &reciprocal[system], &work[0], &integer_work[0], &info)
+                scale_rows(&sides[system, 0, 0], n_sides, n, scales)
+                dpotrs("L", &n, &n_sides, matrix, &n, &sides[system, 0, 0], &n, &info)
+                scale_rows(&sides[system, 0, 0], n_sides, n, scales)
+    return reciprocals
+
+
+cdef double equilibrate(double* matrix, Py_ssize_t size, double* scales) noexcept nogil:
+    """Scale a symmetric matrix to a unit diagonal and return its 1-norm. An empty row solves to 0."""
+    cdef Py_ssize_t i, j
+    cdef double norm = 0, total
+    for i in range(size):
+        scales[i] = 1 / sqrt(matrix[i * size + i]) if matrix[i * size + i] > 0 else 0
+    for i in range(size):
+        total = 0
+        for j in range(size):
+            matrix[i * size + j] = matrix[i * size + j] * scales[i] * scales[j]
+            total += fabs(matrix[i * size + j])
+        matrix[i * size + i] = 1
+        norm = fmax(norm, fmax(total, 1))
+    return norm
+
+
+cdef void scale_rows(double* rows, Py_ssize_t count, Py_ssize_t size, const double* scales) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(count):
+        for j in range(size):
+            rows[i * size + j] *= scales[j]
+
+
+def eigh(matrix):
+    """The rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    cdef int n = matrix.shape[0], info = 0
+    cdef int work_size = 1 + 38 * n + 2 * n * n, integer_size = 3 + 5 * n
+    values, vectors = np.empty(n), np.array(matrix, order="F")
+    cdef double[::1] value_view = values, work = np.empty(work_size)
+    cdef double[::1, :] vector_view = vectors
+    cdef int[::1] integer_work = np.empty(integer_size, dtype=np.intc)
+    if n:
+        with nogil:
+            dsyevd("V", "L", &n, &vector_view[0, 0], &n, &value_view[0], &work[0], &work_size,
+                   &integer_work[0], &integer_size, &info)
+    if info:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return values, vectors
+
+
+def qr_triangle(matrix):
+    """R of the Householder QR of a matrix: min(rows, columns) by columns."""
+    reflected = np.array(matrix, dtype=np.float64, order="F")
+    cdef int m = matrix.shape[0], n = matrix.shape[1], block = min(32, m, n), info = 0
+    cdef double[::1, :] view = reflected
+    cdef double[::1] reflectors = np.empty(block * n), work = np.empty(block * n)
+    if block:
+        with nogil:
+            dgeqrt(&m, &n, &block, &view[0, 0], &m, &reflectors[0], &block, &work[0], &info)
+    return np.triu(reflected[:n])

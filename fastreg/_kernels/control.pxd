@@ -1,0 +1,12 @@
+cdef class Control:
+    cdef public bint cancelled
+    cdef public Py_ssize_t steps_done
+
+
+cdef class Scratch:
+    cdef void** blocks
+    cdef Py_ssize_t n_blocks
+    cdef void* allocate(self, Py_ssize_t count, size_t item_size) except NULL
+    cdef double* doubles(self, Py_ssize_t count) except NULL
+    cdef double* zeros(self, Py_ssize_t count) except NULL
+    cdef Py_ssize_t* indices(self, Py_ssize_t count) except NULL

@@ -1,0 +1,22 @@
+cimport cython
+
+from fastreg._kernels.blas cimport Matrix
+from fastreg._kernels.control cimport Scratch
+
+
+@cython.final
+cdef class Factor:
+    cdef Py_ssize_t size
+    cdef Py_ssize_t* terms
+    cdef double* ridge
+    cdef Matrix lower
+    cdef double* reciprocals
+    cdef double* work
+    cdef Scratch scratch
+
+    cdef void extend(self, const double* gram, Py_ssize_t count) noexcept nogil
+    cdef void append(self, const double* gram) noexcept nogil
+    cdef bint append_block(self, const double* gram, Py_ssize_t count) noexcept nogil
+    cdef void remove(self, Py_ssize_t position) noexcept nogil
+    cdef void solve_lower(self, double* vector) noexcept nogil
+    cdef void solve(self, double* vector) noexcept nogil

@@ -1,0 +1,115 @@
+"""Reads dense data in place, one cache-sized tile at a time: centred, weighted and in float64."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
+
+from fastreg._kernels.blas cimport dot, entry
+
+# Keeps the lines of a tile from all falling into the same cache sets.
+cdef Py_ssize_t PADDING = 8
+
+
+cdef Source as_source(array) except *:
+    """The caller keeps `array` alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef Py_ssize_t down = view.strides[0] // view.itemsize, across = view.strides[1] // view.itemsize
+    cdef bint row_major = view.shape[1] > 1 and abs(across) < abs(down)
+    cdef Source source = Source(view.buf, down, across, view.itemsize == 4, row_major)
+    PyBuffer_Release(&view)
+    return source
+
+
+cdef Span as_span(places, Py_ssize_t size) except *:
+    """From a slice or an index array, which the caller keeps alive, along an axis of `size` places."""
+    cdef const Py_ssize_t[::1] listed
+    if isinstance(places, slice):
+        start, stop, _ = places.indices(size)
+        return Span(NULL, start, stop - start)
+    listed = places
+    if listed.shape[0] == 0:
+        return Span(NULL, 0, 0)
+    return Span(&listed[0], 0, listed.shape[0])
+
+
+cdef Py_ssize_t tile_capacity(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    return (rows + PADDING) * (columns + PADDING)
+
+
+cdef Matrix load_tile(
+    Source source, Span rows, Span columns, const double* centres, const double* root_weights, double* buffer
+) noexcept nogil:
+    """(source[rows, columns] - centres) * root_weights[:, None], laid out like the source."""
+    cdef Py_ssize_t line = columns.size if source.row_major else rows.size
+    cdef Py_ssize_t leading = line + PADDING if line % 64 == 0 else line
+    cdef Matrix tile = Matrix(buffer, rows.size, columns.size, leading, source.row_major)
+    if source.single_precision:
+        load(<const float*>source.data, source, rows, columns, centres, root_weights, tile)
+    else:
+        load(<const double*>source.data, source, rows, columns, centres, root_weights, tile)
+    return tile
+
+
+cdef void load(
+    const floating* data, Source source, Span rows, Span columns,
+    const double* centres, const double* root_weights, Matrix tile,
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double* line
+    cdef double root
+    if tile.row_major:
+        for i in range(rows.size):
+            line = entry(tile, i, 0)
+            load_row(data + place(rows, i) * source.row_stride, source.column_stride, columns, centres, line)
+            if root_weights != NULL:
+                root = root_weights[i]
+                for j in range(columns.size):
+                    line[j] *= root
+    else:
+        for j in range(columns.size):
+            line = entry(tile, 0, j)
+            load_column(
+                data + place(columns, j) * source.column_stride, source.row_stride, rows, centres[j], line
+            )
+            if root_weights != NULL:
+                for i in range(rows.size):
+                    line[i] *= root_weights[i]
+
+
+cdef inline void load_row(
+    const floating* row, Py_ssize_t stride, Span columns, const double* centres, double* out
+) noexcept nogil:
+    cdef Py_ssize_t j
+    if columns.places == NULL and stride == 1:  # the case that compilers vectorise
+        for j in range(columns.size):
+            out[j] = row[columns.start + j] - centres[j]
+    else:
+        for j in range(columns.size):
+            out[j] = row[place(columns, j) * stride] - centres[j]
+
+
+cdef inline void load_column(
+    const floating* column, Py_ssize_t stride, Span rows, double centre, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if rows.places == NULL and stride == 1:
+        for i in range(rows.size):
+            out[i] = column[rows.start + i] - centre
+    else:
+        for i in range(rows.size):
+            out[i] = column[place(rows, i) * stride] - centre
+
+
+cdef void add_column_squares(Matrix tile, double* squares) noexcept nogil:
+    """squares += (tile ** 2).sum(axis=0)"""
+    cdef Py_ssize_t i, j
+    cdef const double* line
+    if tile.row_major:
+        for i in range(tile.rows):
+            line = entry(tile, i, 0)
+            for j in range(tile.columns):
+                squares[j] += line[j] * line[j]
+    else:
+        for j in range(tile.columns):
+            line = entry(tile, 0, j)
+            squares[j] += dot(tile.rows, line, line)
