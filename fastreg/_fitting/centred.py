@@ -1,0 +1,181 @@
+"""Algebra on the centred, weighted design, which is never formed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._data.design import Floats, Indices
+from fastreg._fitting.sample import EVERYTHING, Sample, Selection, narrow
+from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.products import CentredBlock
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+
+@dataclass(slots=True)
+class CentredDesign:
+    """Z = (X - centres) * root_weights[:, None]. Vectors and coefficients come and go as rows."""
+
+    dense: NDArray[Any]
+    rows: Selection
+    dense_columns: Selection
+    sparse: "csc_array | None"  # already cut to the rows and weighted, but not centred
+    centres: Floats
+    root_weights: Floats
+    weighted: bool
+    workers: Workers
+
+    @classmethod
+    def of(cls, sample: Sample, centres: Floats, workers: Workers) -> "CentredDesign":
+        weights, block, sparse = sample.weights, sample.design.sparse, None
+        roots = np.ones(sample.n_rows) if weights is None else np.sqrt(weights[sample.rows])
+        if block is not None:
+            sparse = (block if sample.rows is EVERYTHING else block[sample.rows]).tocsc()
+            if weights is not None:
+                values = sparse.data * roots[sparse.indices]
+                sparse = type(sparse)((values, sparse.indices, sparse.indptr), shape=sparse.shape)
+        dense = sample.design.dense
+        return cls(dense, sample.rows, EVERYTHING, sparse, centres, roots, weights is not None, workers)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.root_weights)
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.centres)
+
+    @property
+    def n_dense(self) -> int:
+        return self.n_terms - (0 if self.sparse is None else self.sparse.shape[1])
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_rows * self.n_dense + (0 if self.sparse is None else self.sparse.nnz)
+
+    @property
+    def sparse_centres(self) -> Floats:
+        return self.centres[self.n_dense :]
+
+    def take(self, columns: Selection) -> "CentredDesign":
+        """Some columns, of which the dense ones must come first."""
+        if isinstance(columns, slice):
+            return self
+        in_dense = columns < self.n_dense
+        dense_columns = narrow(self.dense_columns, columns[in_dense], self.dense.shape[1])
+        sparse = None
+        if self.sparse is not None and not in_dense.all():
+            sparse = self.sparse[:, columns[~in_dense] - self.n_dense]
+        return replace(self, dense_columns=dense_columns, sparse=sparse, centres=self.centres[columns])
+
+    def dense_array(self, rows: slice = EVERYTHING) -> Floats:
+        return self._block(rows, EVERYTHING).to_array()
+
+    def to_array(self, rows: slice = EVERYTHING) -> Floats:
+        if self.sparse is None:
+            return self.dense_array(rows)
+        centred = self.sparse[rows].toarray() - np.outer(self.root_weights[rows], self.sparse_centres)
+        return np.hstack([self.dense_array(rows), centred])
+
+    def combine(self, coefs: Floats) -> Floats:
+        """coefs @ Z.T"""
+        coefs = np.ascontiguousarray(coefs)
+        out = np.zeros((len(coefs), self.n_rows))
+        self._share(
+            lambda rows: self._block(rows, EVERYTHING).combine(coefs[:, : self.n_dense], out[:, rows]),
+            self.n_rows,
+            len(coefs),
+        )
+        if self.sparse is not None:
+            sparse_coefs = coefs[:, self.n_dense :]
+            out += (self.sparse @ sparse_coefs.T).T
+            out -= matmul(sparse_coefs, self.sparse_centres[:, None]) * self.root_weights
+        return out
+
+    def correlate(self, vectors: Floats, dense_squares: Floats | None = None) -> Floats:
+        """vectors @ Z. The same pass can add each dense column's sum of squares to `dense_squares`."""
+        vectors = np.ascontiguousarray(vectors)
+        out = np.zeros((len(vectors), self.n_terms))
+
+        def correlate_share(columns: slice) -> None:
+            squares = None if dense_squares is None else dense_squares[columns]
+            self._block(EVERYTHING, columns).correlate(vectors, out[:, columns], squares)
+
+        self._share(correlate_share, self.n_dense, len(vectors))
+        if self.sparse is not None:
+            sums = matmul(vectors, self.root_weights[:, None])
+            np.subtract((self.sparse.T @ vectors.T).T, sums * self.sparse_centres, out=out[:, self.n_dense :])
+        return out
+
+    def last_gram_rows(self, n_last: int) -> Floats:
+        """Z[:, -n_last:].T @ Z, over the dense columns."""
+        shares = self._share(
+            lambda rows: self._block(rows, EVERYTHING).last_gram_rows(n_last), self.n_rows, n_last
+        )
+        return reduce(np.add, shares)
+
+    def sparse_gram(self) -> "csc_array":
+        """Z.T @ Z + weight * outer(sparse_centres): sparse when rows have few entries."""
+        from scipy.sparse import block_array
+
+        assert self.sparse is not None
+        corner = self.sparse.T @ self.sparse
+        if self.n_dense == 0:
+            return corner.tocsc()
+        border = self.sparse.T @ self.dense_array()
+        return block_array([[self.last_gram_rows(self.n_dense), border.T], [border, corner]], format="csc")
+
+    def gram(self) -> Floats:
+        """Z.T @ Z"""
+        if self.sparse is None:
+            return self.last_gram_rows(self.n_dense)
+        gram, centres = self.sparse_gram().toarray(order="C"), self.sparse_centres
+        gram[self.n_dense :, self.n_dense :] -= np.outer(centres, centres * np.square(self.root_weights).sum())
+        return gram
+
+    def row_gram(self, scales: Floats) -> Floats:
+        """(Z * scales) @ (Z * scales).T"""
+        shares = self._share(
+            lambda columns: self._block(EVERYTHING, columns).row_gram(scales[columns]),
+            self.n_dense,
+            self.n_rows // 2,
+        )
+        gram = reduce(np.add, shares)
+        if self.sparse is not None:
+            scaled = self.sparse.multiply(scales[self.n_dense :]).tocsr()
+            centres = self.sparse_centres * scales[self.n_dense :]
+            overlap = scaled @ centres - np.square(centres).sum() / 2 * self.root_weights
+            gram += (scaled @ scaled.T).toarray()
+            gram -= np.outer(overlap, self.root_weights)
+            gram -= np.outer(self.root_weights, overlap)
+        return gram
+
+    def _share(self, task: Callable[[slice], Any], size: int, n_vectors: int) -> list[Any]:
+        cost = self.n_rows * self.n_dense * (READ_COST + 2.0 * n_vectors)
+        return self.workers.map(task, self.workers.split(size, cost), cost)
+
+    def _block(self, rows: slice, columns: slice) -> CentredBlock:
+        return CentredBlock(
+            self.dense,
+            narrow(self.rows, rows, self.dense.shape[0]),
+            narrow(self.dense_columns, columns, self.dense.shape[1]),
+            self.centres[: self.n_dense][columns],
+            self.root_weights[rows] if self.weighted else None,
+            self.workers.control,
+        )
+
+
+def row_blocks(n_rows: int, width: int, least_rows: int = 256) -> list[slice]:
+    """Runs of rows small enough to form densely in cache."""
+    step = max(least_rows, 2**17 // max(width, 1))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def as_indices(columns: Selection, size: int) -> Indices:
+    return np.arange(size)[columns] if isinstance(columns, slice) else columns

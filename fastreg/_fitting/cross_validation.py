@@ -1,0 +1,125 @@
+"""Scores a grid of penalties on held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastreg._data.design import Floats
+from fastreg._fitting.folds import Fold
+from fastreg._fitting.lasso import path_cost
+from fastreg._fitting.objective import Solution, join
+from fastreg._fitting.paths import Solver
+from fastreg._fitting.ridge import RidgeSolver
+from fastreg._fitting.workers import READ_COST
+
+_STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
+_PERFECT = 1e-12  # an error this small beside the grid's first is as good as zero
+_MOST_EXTENSIONS = 8  # each of one decade
+
+
+@dataclass(slots=True)
+class Curve:
+    """One mix's errors, a row for each `relax`, and the unrelaxed path on all the rows."""
+
+    path: Solution
+    mse: Floats
+    se: Floats
+    worst_gap: float
+
+    def best(self) -> tuple[int, int]:
+        """The row and the point of the least error; of equals, the first."""
+        row, point = np.unravel_index(self.mse.argmin(), self.mse.shape)
+        return int(row), int(point)
+
+    def within_one_se(self) -> int:
+        row, point = self.best()
+        return int(np.argmax(self.mse[row] <= self.mse[row, point] + np.nan_to_num(self.se[row, point])))
+
+    def extended(self, more: "Curve") -> "Curve":
+        mse, se = np.hstack([self.mse, more.mse]), np.hstack([self.se, more.se])
+        return Curve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap))
+
+
+def cross_validate(
+    solver: Solver, folds: Sequence[Fold] | None, target: int, alphas: int | Floats, relax: Sequence[float]
+) -> Curve:
+    """Without folds, ridge's leave-one-out. A count of alphas makes a grid that grows while it helps."""
+    score = _leave_one_out(solver, target) if folds is None else _k_fold(solver, folds, target, relax)
+    if not isinstance(alphas, int):
+        return score(alphas)
+    curve = score(solver.grid(target, alphas))
+    for _ in range(_MOST_EXTENSIONS):
+        if not _wants_smaller_alphas(curve):
+            break
+        grid = curve.path.alphas
+        ratio = grid[1] / grid[0]
+        count = int(np.ceil(np.log(0.1) / np.log(ratio)))
+        curve = curve.extended(score(grid[-1] * ratio ** np.arange(1, count + 1)))
+    return curve
+
+
+def _wants_smaller_alphas(curve: Curve) -> bool:
+    row, point = curve.best()
+    errors, alphas = curve.mse[row], curve.path.alphas
+    if not 0 < point == len(alphas) - 1 or errors[-1] <= _PERFECT * errors[0]:
+        return False
+    return bool(np.log(errors[-2] / errors[-1]) > _STILL_IMPROVING * np.log(alphas[-2] / alphas[-1]))
+
+
+def _k_fold(
+    solver: Solver, folds: Sequence[Fold], target: int, relax: Sequence[float]
+) -> Callable[[Floats], Curve]:
+    """A scorer that continues each fold's path from where its last call ended."""
+    workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
+    ends: dict[int, Solution] = {}
+
+    def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
+        path = own_solver.path(target, alphas, ends.get(index))
+        ends[index] = path.part(slice(-2, None))
+        return path
+
+    def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:
+        own_solver = Solver(folds[index].training(), solver.objective)
+        path = solve(index, own_solver, alphas)
+        refit = own_solver.refit(target, path) if any(relax) else path
+        errors = [folds[index].errors(own_solver.problem, target, path.blend(refit, share)) for share in relax]
+        return np.array(errors), max(path.gaps.max(), refit.gaps.max())
+
+    def score(alphas: Floats) -> Curve:
+        tasks = [lambda: solve(-1, solver, alphas)]
+        tasks += [lambda index=index: score_fold(index, alphas) for index in range(len(folds))]
+        workers.begin_stage(len(tasks) * len(alphas), "alphas")
+        path, *scored = workers.map(lambda task: task(), tasks, len(tasks) * _fold_cost(solver, len(alphas)))
+        errors, gaps = zip(*scored, strict=True)
+        shares = (weights / weights.sum())[:, None, None]
+        mse = (shares * errors).sum(axis=0)
+        variance = (shares * np.square(errors - mse)).sum(axis=0)
+        return Curve(path, mse, _standard_error(variance, len(folds)), max(path.gaps.max(), *gaps))
+
+    return score
+
+
+def _leave_one_out(solver: Solver, target: int) -> Callable[[Floats], Curve]:
+    problem = solver.problem
+    solver.ridge = ridge = RidgeSolver(problem, solver.objective, exact_spectrum=True)
+
+    def score(alphas: Floats) -> Curve:
+        squares, fourth_powers = ridge.leave_one_out(target, alphas)
+        mse, path = squares[None] / problem.weight, solver.path(target, alphas)
+        variance = np.maximum(fourth_powers / problem.weight - mse**2, 0)
+        return Curve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max())
+
+    return score
+
+
+def _standard_error(variance: Floats, n_folds: int) -> Floats:
+    """As glmnet has it. A single hold-out split has none."""
+    return np.sqrt(variance / (n_folds - 1)) if n_folds > 1 else np.full(variance.shape, np.nan)
+
+
+def _fold_cost(solver: Solver, n_alphas: int) -> float:
+    problem = solver.problem
+    if problem.products is not None:
+        return path_cost(problem.n_terms, n_alphas)
+    return path_cost(min(problem.n_terms, problem.n_rows), n_alphas) + 10.0 * READ_COST * problem.design.n_entries

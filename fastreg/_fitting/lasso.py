@@ -1,0 +1,163 @@
+"""Lasso and elastic-net paths: the path solver on all the moments, or on working sets of the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastreg._data.design import Floats, Indices
+from fastreg._fitting.centred import as_indices
+from fastreg._fitting.losses import Losses, has_sparse_gram
+from fastreg._fitting.objective import Objective, Solution, join
+from fastreg._fitting.problem import Problem
+from fastreg._fitting.sample import EVERYTHING, Selection
+from fastreg._kernels.path import PathSolver
+from fastreg._kernels.screening import entry_alphas
+
+_BATCH = 12  # alphas that share one pass over dense data
+_SPARSE_BATCH = 4  # a pass over sparse data is cheap beside a solve that has to be redone
+_WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
+_MARGIN = 0.9  # terms forecast to come this close to entering join the working set
+_FEWEST_NEWCOMERS = 150
+
+
+class LassoSolver:
+    """For one target of one problem."""
+
+    def __init__(self, problem: Problem, objective: Objective, target: int) -> None:
+        self.problem, self.objective, self.target = problem, objective, target
+        self.l1, self.l2 = objective.prices(problem.weight, problem.squares[None], target)
+        self._losses = Losses(problem)
+
+    def largest_alpha(self) -> float:
+        """The smallest alpha at which every penalised term is zero."""
+        return float(self._first_levels.max())
+
+    def path(self, alphas: Floats, known: Solution | None = None) -> Solution:
+        """Solve at falling alphas, continuing from any known solutions."""
+        if self.problem.products is not None or has_sparse_gram(self.problem.design):
+            return self.solve_on(EVERYTHING, alphas, known)
+        return self._path_on_working_sets(alphas, known)
+
+    def refit(self, solution: Solution) -> Solution:
+        """At each alpha, least squares on the selected terms."""
+        selected = np.ascontiguousarray(solution.coefs)[None]
+        if not selected.any():
+            return solution
+        return self._run(solution.columns, solution.alphas, lambda solver: solver.refit(selected))
+
+    def solve_on(self, columns: Selection, alphas: Floats, known: Solution | None) -> Solution:
+        if known is None:
+            return self._run(columns, alphas, lambda solver: solver.solve(alphas))
+        start = np.ascontiguousarray(known.coefs_on(columns))
+        return self._run(columns, alphas, lambda solver: solver.solve(alphas, known.alphas, start))
+
+    def _run(
+        self, columns: Selection, alphas: Floats, task: Callable[[PathSolver], tuple[Floats, ...]]
+    ) -> Solution:
+        problem, objective, workers = self.problem, self.objective, self.problem.workers
+        loss = self._losses.on(columns, self.target)
+        prices = (self.l1[0, columns][None], self.l2[0, columns][None])
+        bounds = (objective.lower[columns], objective.upper[columns])
+        solver = PathSolver(loss, *prices, *bounds, objective.tol, objective.max_iter, workers.control)
+        coefs, gaps, squares, rounds = workers.run(lambda: task(solver), path_cost(loss.size, len(alphas)))
+        intercepts = problem.intercepts(self.target, columns, coefs[0])
+        return Solution(alphas, columns, coefs[0], intercepts, gaps[0], squares[0], rounds[0])
+
+    @cached_property
+    def _movable(self) -> np.ndarray:
+        varies = self.problem.squares[: self.problem.n_terms] > 0
+        return varies & (self.objective.lower < self.objective.upper)
+
+    @cached_property
+    def _unpenalised(self) -> Indices:
+        return np.flatnonzero(self._movable & (self.l1[0] == 0))
+
+    @cached_property
+    def _first_levels(self) -> Floats:
+        """The alpha at which each term would enter the model of the unpenalised terms."""
+        if len(self._unpenalised) == 0:
+            return self._levels(self.problem.correlations[self.target, None])[0]
+        return self._levels_at(self.solve_on(self._unpenalised, np.zeros(1), None))[0]
+
+    def _levels(self, slopes: Floats) -> Floats:
+        return entry_alphas(slopes, self.l1[0] * self._movable, self.objective.lower, self.objective.upper)
+
+    def _levels_at(self, solution: Solution) -> Floats:
+        return self._levels(self.problem.slopes(self.target, solution.columns, solution.coefs)[0])
+
+    def _path_on_working_sets(self, alphas: Floats, known: Solution | None) -> Solution:
+        """Solve a batch of alphas on likely columns, then check every other column in one pass.
+
+        A term at zero with no pull adds nothing to the duality gap, so the gap of a solution that
+        passes this check is its gap over all columns.
+        """
+        if known is None:
+            forecast = _Forecast(self.largest_alpha(), self._first_levels)
+        else:
+            known = known.compact()
+            forecast = _Forecast(known.alphas[-1], self._levels_at(known)[-1])
+        accepted: list[Solution] = []
+        required, done = self._unpenalised, 0
+        while done < len(alphas):
+            batch = self._next_batch(alphas[done:])
+            if known is not None:
+                required = np.union1d(required, as_indices(known.columns, 0))
+            columns = _with_newcomers(required, forecast.levels_at(batch[-1]), _MARGIN * batch[-1])
+            trial = self.solve_on(columns, batch, known).compact()
+            levels = self._levels_at(trial)
+            forecast = forecast.updated(batch[-1], levels[-1].copy())
+            levels[:, columns] = 0
+            failed = np.flatnonzero(levels.max(axis=1) > batch)
+            passed = int(failed[0]) if len(failed) else len(batch)
+            self.problem.workers.advance(passed - len(batch))
+            if passed:
+                accepted.append(trial.part(slice(passed)))
+                known = join(accepted[-2:]).part(slice(-2, None)).compact()
+                required, done = self._unpenalised, done + passed
+            else:  # the working set only grows until this alpha passes, so the loop ends
+                known, required = trial.part(slice(1)), columns
+            if len(failed):
+                violations = (levels[failed] - batch[failed, None]).max(axis=0)
+                violations[levels[passed] > batch[passed]] += violations.max()
+                required = np.union1d(required, as_indices(trial.columns, 0))
+                required = _with_newcomers(required, violations, 0)
+        return join(accepted).compact()
+
+    def _next_batch(self, alphas: Floats) -> Floats:
+        design = self.problem.design
+        batch = alphas[: _BATCH if 2 * design.n_dense > design.n_terms else _SPARSE_BATCH]
+        return batch[batch >= _WIDEST_BATCH * batch[0]]
+
+
+@dataclass(slots=True)
+class _Forecast:
+    """Extends each term's entry level along a straight line in alpha."""
+
+    alpha: float
+    levels: Floats
+    trend: Floats | float = 0.0
+
+    def updated(self, alpha: float, levels: Floats) -> "_Forecast":
+        if alpha >= self.alpha:
+            return _Forecast(alpha, levels, self.trend)
+        return _Forecast(alpha, levels, (levels - self.levels) / (self.alpha - alpha))
+
+    def levels_at(self, alpha: float) -> Floats:
+        return self.levels + self.trend * max(self.alpha - alpha, 0)
+
+
+def _with_newcomers(columns: Indices, scores: Floats, threshold: float) -> Indices:
+    """Add the columns that score above the threshold, best first, at most doubling a large set."""
+    scores[columns] = threshold
+    newcomers = np.flatnonzero(scores > threshold)
+    room = max(_FEWEST_NEWCOMERS, len(columns))
+    if len(newcomers) > room:
+        newcomers = newcomers[np.argpartition(scores[newcomers], -room)[-room:]]
+    # The solver needs a column to hold, even when none can enter.
+    return np.union1d(columns, newcomers) if len(columns) + len(newcomers) else np.zeros(1, dtype=np.intp)
+
+
+def path_cost(n_terms: int, n_alphas: int) -> float:
+    return (n_alphas + 10.0) * n_terms * (20 * n_terms + 1000)

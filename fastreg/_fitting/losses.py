@@ -1,0 +1,85 @@
+"""Chooses the form in which the path solver holds the loss on a set of columns."""
+
+import numpy as np
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.centred import CentredDesign, as_indices
+from fastreg._fitting.problem import Problem
+from fastreg._fitting.sample import Selection
+from fastreg._kernels.loss import GramLoss, Loss, ResidualLoss, SparseGramLoss
+
+_ALWAYS_FACTORED = 400  # terms
+# Factored rounds cost terms ** 2, iterative ones a multiple of the stored entries.
+_DENSE_BREAK_EVEN = 3
+_SPARSE_BREAK_EVEN = 30
+
+
+def has_sparse_gram(design: CentredDesign) -> bool:
+    """Whether there are so many rows, with so few entries, that cross-products are smaller than the data."""
+    if design.sparse is None or design.n_rows < 10 * design.n_terms:
+        return False
+    return design.sparse.nnz <= 20 * design.n_rows and design.n_dense <= design.sparse.shape[1] / 10
+
+
+class Losses:
+    """Makes losses for one problem, reusing the cross-products of the last working set."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._columns: Indices = np.empty(0, dtype=np.intp)
+        self._gram: Floats = np.empty((0, 0))
+
+    def on(self, columns: Selection, target: int) -> Loss:
+        problem = self._problem
+        if problem.products is not None and isinstance(columns, slice):
+            return GramLoss(problem.products[None], problem.squares[None], target)
+        columns = as_indices(columns, problem.n_terms)
+        squares = problem.squares[np.append(columns, problem.n_terms + target)]
+        correlations = problem.correlations[target, columns]
+        if problem.products is not None:
+            gram = problem.gram[np.ix_(columns, columns)]
+        elif _is_worth_factoring(design := problem.design.take(columns)):
+            gram = design.gram() if design.sparse is not None else self._updated_gram(columns)
+        else:
+            return self._iterative_loss(design, squares, correlations, target)
+        return GramLoss(np.vstack([gram, correlations])[None], squares[None], 0)
+
+    def _updated_gram(self, columns: Indices) -> Floats:
+        is_old = np.isin(columns, self._columns)
+        old, new = np.flatnonzero(is_old), np.flatnonzero(~is_old)
+        earlier = np.zeros(len(columns), dtype=np.intp)
+        earlier[old] = np.searchsorted(self._columns, columns[old])
+        gram = self._gram.take(earlier, 0).take(earlier, 1) if len(old) else np.empty((len(new), len(new)))
+        if len(new):
+            order = np.concatenate([old, new])
+            rows = self._problem.design.take(columns[order]).last_gram_rows(len(new)).take(order.argsort(), 1)
+            gram[new], gram[:, new] = rows, rows.T
+        self._columns, self._gram = columns, gram
+        return gram
+
+    def _iterative_loss(self, design: CentredDesign, squares: Floats, correlations: Floats, target: int) -> Loss:
+        from scipy.sparse import csc_array
+
+        require_memory(
+            8.0 * design.n_rows * design.n_dense,
+            f"A working set of {design.n_dense:,} dense columns",
+            "Use a larger alpha or fewer columns.",
+        )
+        means = np.concatenate([np.zeros(design.n_dense), design.sparse_centres])
+        shared = (means, self._problem.weight, squares[:-1])
+        if has_sparse_gram(design):
+            return SparseGramLoss(design.sparse_gram(), *shared, correlations, squares[-1])
+        sparse = csc_array((design.n_rows, 0)) if design.sparse is None else design.sparse
+        targets = self._problem.targets
+        return ResidualLoss(design.dense_array(), sparse, *shared, targets[target], design.root_weights)
+
+
+def _is_worth_factoring(design: CentredDesign) -> bool:
+    if design.n_terms <= _ALWAYS_FACTORED:
+        return True
+    if has_sparse_gram(design) or not fits_in_memory(40.0 * design.n_terms**2):
+        return False
+    sparse_entries = 0 if design.sparse is None else design.sparse.nnz
+    break_even = _DENSE_BREAK_EVEN * design.n_rows * design.n_dense + _SPARSE_BREAK_EVEN * sparse_entries
+    return design.n_terms**2 <= break_even

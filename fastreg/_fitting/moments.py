@@ -1,0 +1,127 @@
+"""Mergeable moments: all that any fit needs to know about tall data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import require_memory
+from fastreg._fitting.sample import Sample, require_finite
+from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._kernels.moments import merge_products, sum_moments
+
+_SPARSE_PRODUCT_COST = 30
+
+
+@dataclass(slots=True)
+class Moments:
+    """Of the columns [X y] over one set of rows; or over many, when every field has one more first axis."""
+
+    weight: Floats
+    # The mean is origin + offset. Apart, they keep the digits that a mean of 1e9 would round away.
+    origin: Floats
+    offset: Floats
+    squares: Floats  # sum(w * (column - mean) ** 2)
+    products: Floats  # centred [X y].T @ (w * X)
+
+    def __getitem__(self, sets: int | slice | Indices | None) -> "Moments":
+        """Some sets of a stack. None makes a stack of one."""
+        return Moments(
+            self.weight[sets], self.origin[sets], self.offset[sets], self.squares[sets], self.products[sets]
+        )
+
+    @property
+    def n_terms(self) -> int:
+        return self.products.shape[-1]
+
+    @property
+    def means(self) -> Floats:
+        return self.origin + self.offset
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows (Chan, Golub and LeVeque)."""
+        if self.weight == 0 or other.weight == 0:
+            return other if self.weight == 0 else self
+        weight = self.weight + other.weight
+        share = float(other.weight / weight)
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        scale = float(self.weight) * share
+        return Moments(
+            weight,
+            self.origin,
+            self.offset + share * gap,
+            self.squares + other.squares + gap * gap * scale,
+            merge_products(self.products, other.products, gap, scale),
+        )
+
+    def about_zero(self) -> "Moments":
+        """Uncentred moments, for a model without an intercept."""
+        means, zeros = self.means, np.zeros_like(self.origin)
+        weight = self.weight[..., None]
+        outer = means[..., :, None] * means[..., None, : self.n_terms] * weight[..., None]
+        squares = self.squares + means * means * weight
+        return Moments(self.weight, zeros, zeros, squares, self.products + outer)
+
+
+def moments_bytes(n_terms: int, n_targets: int) -> float:
+    return 8.0 * n_terms * (n_terms + n_targets)
+
+
+def moments_of(sample: Sample, workers: Workers) -> Moments:
+    """One pass, with the rows shared between threads."""
+    cost = _cost(sample)
+    shares = workers.split(sample.n_rows, cost)
+    edges = np.array([0] + [share.stop for share in shares])
+    return reduce(Moments.merge, moments_by_set(sample, edges, workers))
+
+
+def moments_by_set(sample: Sample, edges: Indices, workers: Workers) -> list[Moments]:
+    """The moments of each run of the sample's rows, edges[i]:edges[i + 1]."""
+    stacks = stacked_moments(sample, edges, workers)
+    for stack in stacks:
+        require_finite(stack.squares)
+    return [stack[index] for stack in stacks for index in range(len(stack.weight))]
+
+
+def stacked_moments(sample: Sample, edges: Indices, workers: Workers) -> list[Moments]:
+    """The same in consecutive stacks, one from each thread, and not checked for NaN."""
+    design, n_sets, cost = sample.design, len(edges) - 1, _cost(sample)
+    require_memory(
+        n_sets * moments_bytes(design.n_terms, sample.targets.shape[1]),
+        f"The cross-products of {design.n_terms:,} terms",
+        "Leave out columns with very many labels, or use a penalised model on data held in memory.",
+    )
+    sparse = None
+    if design.sparse is not None:
+        block = design.sparse.tocsr()
+        starts, columns = block.indptr.astype(np.intp, copy=False), block.indices.astype(np.intc, copy=False)
+        sparse = (*map(np.ascontiguousarray, (starts, columns, block.data)), block.shape[1])
+
+    def sum_share(share: slice) -> Moments:
+        own_edges = edges[share.start : share.stop + 1]
+        arrays = (design.dense, sparse, sample.targets, sample.weights, sample.rows, own_edges)
+        return Moments(*sum_moments(*arrays, workers.control))
+
+    return workers.map(sum_share, workers.split(n_sets, cost), cost)
+
+
+def all_but_one(folds: Sequence[Moments]) -> tuple[list[Moments], Moments]:
+    """For each of two or more folds, the moments of all the others; and the moments of all."""
+    # Merged, not subtracted from the total: a column that is constant in these rows must stay exactly so.
+    others = [folds[-1]]
+    for fold in folds[-2:0:-1]:
+        others.append(fold.merge(others[-1]))
+    others.reverse()
+    before = folds[0]
+    for index in range(1, len(others)):
+        others[index] = before.merge(others[index])
+        before = before.merge(folds[index])
+    return [*others, before], before.merge(folds[-1])
+
+
+def _cost(sample: Sample) -> float:
+    entries = sample.entries_per_row + sample.targets.shape[1]
+    sparse_entries = sample.entries_per_row - sample.design.dense.shape[1]
+    return sample.n_rows * entries * (entries + READ_COST + _SPARSE_PRODUCT_COST * sparse_entries)

@@ -1,0 +1,163 @@
+"""A least-squares loss ready to solve: held as moments where that pays, otherwise as the data itself."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from fastreg._data.design import Floats
+from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.centred import CentredDesign, row_blocks
+from fastreg._fitting.moments import Moments, moments_bytes, moments_of
+from fastreg._fitting.sample import Sample, Selection, require_finite
+from fastreg._fitting.workers import Workers
+from fastreg._kernels.blas import matmul, qr_triangle
+from fastreg._kernels.moments import CONSTANT_SHARE, origin_of
+
+_ALWAYS_MOMENTS = 160  # terms
+_MOST_SPARSE_TERMS = 1200
+_MOST_SPARSE_TERMS_TO_FACTOR = 6000
+_SPARE_BYTES = 2**29
+
+
+@dataclass
+class Problem:
+    """The loss |y - Z b|^2 for each target y, with Z and y weighted, and centred if there is an intercept.
+
+    Arrays over columns cover the terms, in stored order, and then the targets.
+    """
+
+    weight: float
+    n_rows: int  # of positive weight
+    means: Floats  # zeros without an intercept
+    squares: Floats
+    correlations: Floats  # y.T @ Z
+    fit_intercept: bool
+    workers: Workers
+    products: Floats | None = None  # Z.T @ Z above the correlations, when held as moments
+    sample: Sample | None = None  # None when the rows were seen only in passing
+
+    @classmethod
+    def from_moments(
+        cls, moments: Moments, n_rows: int, fit_intercept: bool, workers: Workers, sample: Sample | None
+    ) -> "Problem":
+        held = moments if fit_intercept else moments.about_zero()
+        figures = (float(held.weight), n_rows, held.means, held.squares, held.products[held.n_terms :])
+        return cls(*figures, fit_intercept, workers, held.products, sample)
+
+    @classmethod
+    def from_sample(cls, sample: Sample, use_moments: bool, fit_intercept: bool, workers: Workers) -> "Problem":
+        if use_moments:
+            moments = moments_of(sample, workers)
+            return cls.from_moments(moments, sample.n_weighted_rows, fit_intercept, workers, sample)
+        return _summarise(sample, fit_intercept, workers)
+
+    @property
+    def n_terms(self) -> int:
+        return self.correlations.shape[1]
+
+    @property
+    def gram(self) -> Floats:
+        assert self.products is not None
+        return self.products[: self.n_terms]
+
+    @cached_property
+    def design(self) -> CentredDesign:
+        assert self.sample is not None
+        return CentredDesign.of(self.sample, self.means[: self.n_terms], self.workers)
+
+    @cached_property
+    def targets(self) -> Floats:
+        """The centred, weighted targets, as rows."""
+        assert self.sample is not None
+        return _centred_targets(self.sample, self.means[self.n_terms :], self.design)
+
+    @cached_property
+    def triangle(self) -> Floats:
+        """R of the QR factorisation of [Z y]. Unlike the moments, it does not square the condition number."""
+        design, targets, width = self.design, self.targets, len(self.means)
+        blocks = row_blocks(design.n_rows, width, least_rows=4 * width)
+        require_memory(
+            24.0 * width * min(design.n_rows, blocks[0].stop + width),
+            f"A QR factorisation of {self.n_terms:,} nearly dependent terms",
+            "Remove redundant columns, or use a larger ridge penalty.",
+        )
+
+        def absorb(triangle: Floats, rows: slice) -> Floats:
+            stacked = np.vstack([triangle, np.hstack([design.to_array(rows), targets[:, rows].T])])
+            return self.workers.run_lapack(lambda: qr_triangle(stacked), 2.0 * len(stacked) * width**2)
+
+        cost = 4.0 * design.n_rows * width**2
+        shares = self.workers.map(
+            lambda share: reduce(absorb, blocks[share], np.empty((0, width))),
+            self.workers.split(len(blocks), cost),
+            cost,
+        )
+        return shares[0] if len(shares) == 1 else qr_triangle(np.vstack(shares))
+
+    def residuals(self, target: int | slice, columns: Selection, coefs: Floats) -> Floats:
+        """Weighted residuals from the data, a row for each row of coefficients."""
+        return self.targets[target] - self.design.take(columns).combine(coefs)
+
+    def slopes(self, target: int, columns: Selection, coefs: Floats) -> tuple[Floats, Floats]:
+        """For each row of coefficients on these columns: Z.T @ residual, and residual @ residual."""
+        if self.products is None:
+            residuals = self.residuals(target, columns, coefs)
+            return self.design.correlate(residuals), np.square(residuals).sum(axis=1)
+        slopes = self.correlations[target] - matmul(coefs, self.gram[columns])
+        explained = (coefs * (self.correlations[target, columns] + slopes[:, columns])).sum(axis=1)
+        return slopes, np.maximum(self.squares[self.n_terms + target] - explained, 0)
+
+    def intercepts(self, target: int, columns: Selection, coefs: Floats) -> Floats:
+        means = self.means[: self.n_terms][columns]
+        return self.means[self.n_terms + target] - matmul(coefs, means[:, None])[:, 0]
+
+
+def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False, copies: int = 2) -> bool:
+    """Whether to form all cross-products at once, rather than work from the data.
+
+    `whole_gram` says that every term will be in the model, as in ridge; `few_terms`, that only one
+    sparse fit is wanted. `copies` is how many sets of moments would be held together.
+    """
+    design, n_terms = sample.design, sample.design.n_terms
+    n_bytes = copies * moments_bytes(n_terms, sample.targets.shape[1])
+    if not fits_in_memory(n_bytes) or n_bytes > max(_SPARE_BYTES, 2 * design.dense.nbytes) * (1 + whole_gram):
+        return False
+    if whole_gram:
+        affordable = n_terms - design.dense.shape[1] <= _MOST_SPARSE_TERMS_TO_FACTOR
+        return affordable and n_terms <= max(sample.n_rows, 32)
+    if n_terms <= _ALWAYS_MOMENTS:
+        return True
+    if few_terms and design.sparse is None and sample.targets.shape[1] == 1:
+        return False
+    return n_terms <= 1.5 * sample.n_rows and n_terms - design.dense.shape[1] <= _MOST_SPARSE_TERMS
+
+
+def _centred_targets(sample: Sample, means: Floats, design: CentredDesign) -> Floats:
+    return np.ascontiguousarray((sample.targets[sample.rows] - means).T * design.root_weights)
+
+
+def _summarise(sample: Sample, fit_intercept: bool, workers: Workers) -> Problem:
+    """Means, squares and correlations from one pass over the data, without any cross-products."""
+    n_terms, n_dense, weight = sample.design.n_terms, sample.design.dense.shape[1], sample.weight
+    origin = np.zeros(n_terms + sample.targets.shape[1])
+    if fit_intercept:
+        origin[:n_dense] = origin_of(sample.design.dense, sample.rows, sample.weights)
+        origin[n_terms:] = origin_of(sample.targets, sample.rows, sample.weights)
+    design = CentredDesign.of(sample, origin[:n_terms], workers)
+    targets = _centred_targets(sample, origin[n_terms:], design)
+    raw = np.concatenate([np.zeros(n_terms), np.square(targets).sum(axis=1)])
+    products = design.correlate(np.vstack([targets, design.root_weights]), dense_squares=raw)
+    if design.sparse is not None:
+        raw[n_dense:n_terms] = design.sparse.power(2).sum(axis=0)
+    require_finite(raw)
+
+    sums = np.concatenate([products[-1], (targets * design.root_weights).sum(axis=1)]) * fit_intercept
+    offset = sums / weight
+    squares = raw - sums * offset
+    squares[squares <= CONSTANT_SHARE * raw] = 0
+    correlations = products[:-1] - np.outer(sums[n_terms:], offset[:n_terms])
+    figures = (weight, sample.n_weighted_rows, origin + offset, squares, correlations)
+    problem = Problem(*figures, fit_intercept, workers, None, sample)
+    problem.design = replace(design, centres=problem.means[:n_terms])
+    return problem

@@ -1,0 +1,193 @@
+"""Ridge paths: Cholesky for a few alphas, a spectrum for many, conjugate gradients when neither fits."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastreg._data.design import Floats
+from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.objective import Objective, Solution
+from fastreg._fitting.problem import Problem
+from fastreg._fitting.sample import EVERYTHING
+from fastreg._fitting.spectra import DualSpectrum, PrimalSpectrum, SingularSpectrum, significant
+from fastreg._kernels.blas import solve_definite
+from fastreg._kernels.path import SLOPE_ROUNDING
+
+# Reciprocal condition numbers. Above the first a solve is right to 8 digits; above the second, one
+# correction from the data makes it so.
+WELL_CONDITIONED = 1e-8
+_CORRECTABLE = 1e-12
+_MOST_CHOLESKY_ALPHAS = 4
+_MOST_SPARSE_DUAL_ROWS = 3000
+
+Fits = tuple[Floats, Floats, Floats]  # for each alpha: coefficients, absolute gap, residual squares
+
+
+class RidgeSolver:
+    """For all the targets of one problem. `strengths` are alphas on the scale of the sum of squares."""
+
+    def __init__(self, problem: Problem, objective: Objective, *, exact_spectrum: bool = False) -> None:
+        self.problem, self.objective = problem, objective
+        squares = problem.squares[: problem.n_terms]
+        self._columns = np.flatnonzero((squares > 0) & (objective.lower < objective.upper))
+        self._squares = squares[self._columns]
+        self._weights = objective.ridge_weights(problem.weight, squares)[self._columns]
+        self._solved: dict[float, tuple[Floats, float]] = {}
+        self._iterative = problem.products is None and not exact_spectrum and not self._dual_is_affordable()
+
+    def scale(self, target: int) -> float:
+        """Strength divided by alpha."""
+        problem = self.problem
+        return float(self.objective.ridge_scale(problem.weight, problem.squares[problem.n_terms + target]))
+
+    def alpha_range(self, target: int) -> tuple[float, float]:
+        """From an alpha that shrinks every direction to almost nothing, to one that hardly shrinks any."""
+        if self._iterative:
+            penalised = self._weights > 0
+            trace = (self._squares[penalised] / self._weights[penalised]).sum()
+            values = np.array([trace / max(1, min(self.problem.n_rows, int(penalised.sum())))])
+        else:
+            values = self.spectrum.values
+        values = values[significant(values)]
+        if len(values) == 0:
+            values = np.ones(1)
+        return 1e3 * values.max() / self.scale(target), 1e-4 * values.min() / self.scale(target)
+
+    @cached_property
+    def spectrum(self) -> PrimalSpectrum | DualSpectrum:
+        if self.problem.products is not None:
+            return PrimalSpectrum(self.problem, self._columns, self._weights)
+        n_rows = self.problem.design.n_rows
+        require_memory(48.0 * n_rows**2, f"The cross-products of {n_rows:,} rows", "Use k-fold folds.")
+        return DualSpectrum(self.problem, self._columns, self._weights)
+
+    def degrees_of_freedom(self, target: int, alphas: Floats) -> Floats:
+        if self._iterative:
+            return np.full(len(alphas), np.nan)
+        values = self.spectrum.values[significant(self.spectrum.values)]
+        return self.spectrum.n_free + (values / (values + alphas[:, None] * self.scale(target))).sum(axis=1)
+
+    def path(self, target: int, alphas: Floats) -> Solution:
+        problem, strengths = self.problem, alphas * self.scale(target)
+        require_memory(
+            32.0 * len(alphas) * problem.n_terms,
+            f"A ridge path of {len(alphas):,} alphas on {problem.n_terms:,} terms",
+            "Ask for fewer alphas.",
+        )
+        total = problem.squares[problem.n_terms + target]
+        coefs, gaps = np.zeros((len(alphas), len(self._columns))), np.zeros(len(alphas))
+        squares, rounds = np.full(len(alphas), total), np.ones(len(alphas))
+        if total > 0 and len(self._columns):
+            easy = self._suits_spectrum(strengths)
+            if easy.any():
+                coefs[easy], gaps[easy], squares[easy] = self._by_spectrum(target, strengths[easy])
+            for point in np.flatnonzero(~easy):
+                if self._iterative:
+                    start = coefs[max(point - 1, 0)]
+                    fit, rounds[point] = self._by_conjugate_gradients(target, strengths[point], start)
+                else:
+                    fit = self._directly(target, strengths[point])
+                coefs[point], gaps[point], squares[point] = (figure[0] for figure in fit)
+            gaps /= total / 2
+        problem.workers.advance(len(alphas))
+        columns = EVERYTHING if len(self._columns) == problem.n_terms else self._columns
+        intercepts = problem.intercepts(target, columns, coefs)
+        return Solution(alphas, columns, coefs, intercepts, gaps, squares, rounds)
+
+    def _dual_is_affordable(self) -> bool:
+        design = self.problem.design
+        is_small = design.n_rows <= max(_MOST_SPARSE_DUAL_ROWS, design.n_dense)
+        return is_small and fits_in_memory(48.0 * design.n_rows**2)
+
+    def _suits_spectrum(self, strengths: Floats) -> np.ndarray:
+        if self._iterative or len(strengths) <= _MOST_CHOLESKY_ALPHAS or not self._weights.any():
+            return np.zeros(len(strengths), dtype=bool)
+        values = self.spectrum.values
+        least, most = values.min(initial=np.inf), values.max(initial=0)
+        return (strengths > 0) & (least + strengths > WELL_CONDITIONED / 10 * most)
+
+    def _by_spectrum(self, target: int, strengths: Floats) -> Fits:
+        if isinstance(self.spectrum, DualSpectrum):
+            return self.spectrum.fits(target, strengths, self.spectrum.duals(target, strengths))
+        return self._judged(target, strengths, self.spectrum.coefs(target, strengths))
+
+    def _directly(self, target: int, strength: float) -> Fits:
+        problem, strengths = self.problem, np.array([strength])
+        if problem.products is None:
+            if strength > 0:
+                assert isinstance(self.spectrum, DualSpectrum)
+                if strength not in self._solved:
+                    self._solved = {strength: self.spectrum.duals_by_cholesky(strength)}
+                duals, conditioning = self._solved[strength]
+                if conditioning > WELL_CONDITIONED:
+                    return self.spectrum.fits(target, strengths, duals[target, None])
+        elif (coefs := self._by_cholesky(target, strength)) is not None:
+            return self._judged(target, strengths, coefs[None])
+        spectrum = self._singular if strength > 0 else self._singular_unpenalised
+        return self._judged(target, strengths, spectrum.coefs(target, strength)[None])
+
+    def _by_cholesky(self, target: int, strength: float) -> Floats | None:
+        """None when the moments cannot give the answer."""
+        problem = self.problem
+        if strength not in self._solved:
+            coefs, conditioning = self._solve(strength, problem.correlations[:, self._columns])
+            if _CORRECTABLE < conditioning <= WELL_CONDITIONED and problem.sample is not None:
+                residuals = problem.residuals(EVERYTHING, self._columns, coefs)
+                slopes = problem.design.correlate(residuals)[:, self._columns]
+                coefs += self._solve(strength, slopes - strength * self._weights * coefs)[0]
+            self._solved = {strength: (coefs, conditioning)}
+        coefs, conditioning = self._solved[strength]
+        uncorrected = problem.sample is None and problem.has_rows
+        return coefs[target] if conditioning > (WELL_CONDITIONED if uncorrected else _CORRECTABLE) else None
+
+    def _solve(self, strength: float, sides: Floats) -> tuple[Floats, float]:
+        system = self.problem.gram.take(self._columns, 0).take(self._columns, 1)
+        system[np.diag_indices(len(system))] += strength * self._weights
+        sides, run = np.array(sides, order="C"), self.problem.workers.run_lapack
+        return sides, run(lambda: solve_definite(system[None], sides[None]), len(system) ** 3 / 3)[0]
+
+    @cached_property
+    def _singular(self) -> SingularSpectrum:
+        return SingularSpectrum(self.problem, self._columns, self._weights)
+
+    @cached_property
+    def _singular_unpenalised(self) -> SingularSpectrum:
+        # At alpha 0 the weights only choose among equally good fits; these make the choice free of units.
+        return SingularSpectrum(self.problem, self._columns, self._squares)
+
+    def _by_conjugate_gradients(self, target: int, strength: float, start: Floats) -> tuple[Fits, int]:
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        problem, ridge, size = self.problem, strength * self._weights, len(self._columns)
+        design = problem.design.take(EVERYTHING if size == problem.n_terms else self._columns)
+        # With more columns than rows, scaling by the penalty keeps the iterates in the row space.
+        by_penalty = size > design.n_rows and ridge.all()
+        scales = (self._weights if by_penalty else self._squares + ridge) ** -0.5
+        steps = 0
+
+        def multiply(vector: Floats) -> Floats:
+            nonlocal steps
+            steps += 1
+            coefs = vector * scales
+            return (design.correlate(design.combine(coefs[None]))[0] + ridge * coefs) * scales
+
+        operator = LinearOperator((size, size), matvec=multiply, dtype=np.float64)
+        side = problem.correlations[target, self._columns] * scales
+        for accuracy in (1e-2 * self.objective.tol, 1e-15):
+            start = scales * cg(operator, side, start / scales, rtol=accuracy, maxiter=self.objective.max_iter)[0]
+            fit = self._judged(target, np.array([strength]), start[None])
+            if fit[1][0] <= self.objective.tol * problem.squares[problem.n_terms + target] / 2:
+                break
+        return fit, steps
+
+    def _judged(self, target: int, strengths: Floats, coefs: Floats) -> Fits:
+        """With the residual as the dual point, the gap is sum(pull^2 / ridge) / 2."""
+        problem, norms = self.problem, np.sqrt(self._squares)
+        slopes, squares = problem.slopes(target, self._columns, coefs)
+        ridge = strengths[:, None] * self._weights
+        magnitude = (np.abs(coefs) * norms).sum(axis=1) + np.sqrt(problem.squares[problem.n_terms + target])
+        pulls = np.abs(slopes[:, self._columns] - ridge * coefs) - SLOPE_ROUNDING * np.outer(magnitude, norms)
+        with np.errstate(divide="ignore", over="ignore"):
+            gaps = np.divide(pulls**2, ridge, out=np.zeros(ridge.shape), where=pulls > 0).sum(axis=1)
+        # The dual point zero bounds the gap by the objective itself.
+        return coefs, np.minimum(gaps, squares + (ridge * coefs**2).sum(axis=1)) / 2, squares

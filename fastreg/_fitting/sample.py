@@ -1,0 +1,64 @@
+"""Rows of data to fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from fastreg._data.design import Design, Floats, Indices
+
+Selection: TypeAlias = Indices | slice
+EVERYTHING = slice(None)
+
+
+class NonFiniteError(ValueError):
+    """A pass over the dense block met NaN or infinity. The caller knows the columns' names."""
+
+
+def require_finite(squares: Floats) -> None:
+    if not squares.max(initial=0.0) < np.inf:
+        raise NonFiniteError("X holds NaN, infinity, or values too large to square.")
+
+
+def count(selection: Selection, size: int) -> int:
+    return len(range(size)[selection]) if isinstance(selection, slice) else len(selection)
+
+
+def narrow(selection: Selection, part: Selection, size: int) -> Selection:
+    """selection[part], where `selection` picks from `size` places."""
+    if not isinstance(selection, slice):
+        return selection[part]
+    places = range(size)[selection]
+    if isinstance(part, slice):
+        return slice(places[part].start, places[part].stop)
+    return part + places.start
+
+
+@dataclass(slots=True)
+class Sample:
+    """Some rows of a design with its targets (rows by targets) and weights, none of them copied."""
+
+    design: Design
+    targets: Floats
+    weights: Floats | None = None
+    rows: Selection = field(default_factory=lambda: EVERYTHING)
+
+    @property
+    def n_rows(self) -> int:
+        return count(self.rows, self.design.n_rows)
+
+    @property
+    def n_weighted_rows(self) -> int:
+        return self.n_rows if self.weights is None else int(np.count_nonzero(self.weights[self.rows]))
+
+    @property
+    def weight(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights[self.rows].sum())
+
+    @property
+    def entries_per_row(self) -> float:
+        sparse = self.design.sparse
+        return self.design.dense.shape[1] + (0 if sparse is None else sparse.nnz / self.design.n_rows)
+
+    def take(self, rows: Selection) -> "Sample":
+        return replace(self, rows=narrow(self.rows, rows, self.design.n_rows))

@@ -1,0 +1,202 @@
+"""Reductions that solve ridge, |y - Z b|^2 + alpha * sum(weights * b^2), for any number of alphas.
+
+A term of weight zero is unpenalised. Each reduction first projects those out, and scales the rest to
+weight one.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import require_memory
+from fastreg._fitting.centred import row_blocks
+from fastreg._fitting.problem import Problem
+from fastreg._kernels.blas import eigh, matmul, solve_definite
+
+_NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
+
+
+def significant(values: Floats) -> np.ndarray:
+    return values > _NEGLIGIBLE * values.max(initial=0)
+
+
+def _eigh(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
+    require_memory(40.0 * matrix.size, f"The spectrum of {len(matrix):,} terms or rows", "Try fewer alphas.")
+    return problem.workers.run_lapack(lambda: eigh(matrix), 10.0 * len(matrix) ** 3)
+
+
+class _Span:
+    """The space of a few columns, which may depend on each other."""
+
+    def __init__(self, columns: Floats) -> None:
+        self.basis, self._inverse = columns, np.empty((0, 0))
+        if columns.shape[1]:
+            norms = np.sqrt(np.square(columns).sum(axis=0))
+            left, values, right = scipy.linalg.svd(columns / norms, full_matrices=False)
+            kept = significant(values)
+            self.basis, self._inverse = left[:, kept], right[kept] / values[kept, None] / norms
+
+    def remove_from(self, rows: Floats) -> Floats:
+        return rows - matmul(matmul(rows, self.basis), self.basis.T)
+
+    def coefs_for(self, rows: Floats) -> Floats:
+        return matmul(matmul(rows, self.basis), self._inverse)
+
+
+class PrimalSpectrum:
+    """From the moments: a basis in which both Z.T @ Z and the penalty are diagonal."""
+
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+        self._problem, self._columns = problem, columns
+        free, penalised = np.flatnonzero(weights == 0), np.flatnonzero(weights)
+        gram, scales = problem.gram, weights[penalised] ** -0.5
+        free_basis = self._orthonormal_basis(columns[free])
+        overlap = matmul(free_basis.T, gram[np.ix_(columns[free], columns[penalised])])
+        rest = gram[np.ix_(columns[penalised], columns[penalised])] - matmul(overlap.T, overlap)
+        values, vectors = _eigh(problem, rest * scales * scales[:, None])
+        self.values = np.maximum(values, 0)
+        self.n_free = free_basis.shape[1]
+        self._basis = np.zeros((len(columns), self.n_free + len(penalised)))
+        self._basis[free, : self.n_free] = free_basis
+        self._basis[penalised, self.n_free :] = vectors = vectors * scales[:, None]
+        self._basis[free, self.n_free :] = -matmul(free_basis, matmul(overlap, vectors))
+
+    def _orthonormal_basis(self, columns: Indices) -> Floats:
+        scales = self._problem.squares[columns] ** -0.5
+        values, vectors = eigh(self._problem.gram[np.ix_(columns, columns)] * scales * scales[:, None])
+        kept = significant(values)
+        return vectors[:, kept] * scales[:, None] / np.sqrt(values[kept])
+
+    def coefs(self, target: int, alphas: Floats) -> Floats:
+        return matmul(self._coordinates(target) * self._gains(alphas), self._basis.T)
+
+    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
+        """For each alpha, sum(w e^2) and sum(w e^4) over the rows' leave-one-out errors e."""
+        problem, gains = self._problem, self._gains(alphas).T.copy()
+        design, targets = problem.design.take(self._columns), problem.targets
+        shrunk = self._coordinates(target).T * gains
+
+        def block_sums(rows: slice) -> tuple[Floats, Floats]:
+            rotated, roots = matmul(design.to_array(rows), self._basis), design.root_weights[rows, None]
+            errors = matmul(rotated, shrunk)
+            errors -= targets[target, rows, None]
+            remaining = matmul(np.square(rotated, out=rotated), gains)
+            np.subtract(1 - problem.fit_intercept * roots**2 / problem.weight, remaining, out=remaining)
+            return _error_sums(errors, remaining, roots)
+
+        width = len(self._basis) + len(alphas)
+        blocks = row_blocks(design.n_rows, 2 * width)
+        sums = np.sum(problem.workers.map(block_sums, blocks, 4.0 * design.n_rows * width**2), axis=0)
+        return sums[0], sums[1]
+
+    def _coordinates(self, target: int) -> Floats:
+        return matmul(self._problem.correlations[target, self._columns][None], self._basis)
+
+    def _gains(self, alphas: Floats) -> Floats:
+        return np.hstack([np.ones((len(alphas), self.n_free)), _inverse(self.values + alphas[:, None])])
+
+
+class DualSpectrum:
+    """From Z @ Z.T, for more columns than rows. Its unknowns, the duals, are residual / alpha."""
+
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+        self._problem, self._columns, self._free = problem, columns, weights == 0
+        self._inverse_weights = np.zeros(problem.n_terms)
+        self._inverse_weights[columns] = _inverse(weights)
+        design = problem.design
+        unpenalised = [design.take(columns[self._free]).to_array()]
+        self._span = _Span(np.hstack(unpenalised + [design.root_weights[:, None]] * problem.fit_intercept))
+        self.n_free = self._span.basis.shape[1] - problem.fit_intercept
+        kernel = design.row_gram(np.sqrt(self._inverse_weights))
+        self._kernel = self._span.remove_from(self._span.remove_from(kernel).T) if self.n_free else kernel
+        self._typical_value = max(np.trace(self._kernel) / len(kernel), np.finfo(float).tiny)
+        self._targets = self._span.remove_from(problem.targets)
+
+    def _kernel_with_span_at(self, value: float) -> Floats:
+        """The projected-out directions have eigenvalue zero, which would look like ill-conditioning."""
+        return self._kernel + matmul(self._span.basis * value, self._span.basis.T)
+
+    @cached_property
+    def _eigen(self) -> tuple[Floats, Floats]:
+        values, vectors = _eigh(self._problem, self._kernel_with_span_at(-self._typical_value))
+        n_projected = self._span.basis.shape[1]
+        return np.maximum(values[n_projected:], 0), vectors[:, n_projected:]
+
+    @property
+    def values(self) -> Floats:
+        return self._eigen[0]
+
+    def duals(self, target: int, alphas: Floats) -> Floats:
+        values, vectors = self._eigen
+        coordinates = matmul(self._targets[target, None], vectors)
+        return matmul(coordinates * _inverse(values + alphas[:, None]), vectors.T)
+
+    def duals_by_cholesky(self, alpha: float) -> tuple[Floats, float]:
+        """The duals of every target, and the system's reciprocal condition number."""
+        system, duals = self._kernel_with_span_at(self._typical_value), self._targets.copy()
+        system[np.diag_indices(len(system))] += alpha
+        run = self._problem.workers.run_lapack
+        return duals, run(lambda: solve_definite(system[None], duals[None]), len(system) ** 3 / 3)[0]
+
+    def fits(self, target: int, alphas: Floats, duals: Floats) -> tuple[Floats, Floats, Floats]:
+        """Coefficients, absolute duality gaps and residual squares."""
+        problem = self._problem
+        coefs = (problem.design.correlate(duals) * self._inverse_weights)[:, self._columns]
+        if self._free.any():
+            free_coefs = self._span.coefs_for(problem.residuals(target, self._columns, coefs))
+            coefs[:, self._free] = free_coefs[:, : self._free.sum()]
+        residuals = self._targets[target] - matmul(duals, self._kernel)
+        gaps = np.square(residuals - alphas[:, None] * duals).sum(axis=1) / 2
+        return coefs, gaps, np.square(residuals).sum(axis=1)
+
+    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
+        values, vectors = self._eigen
+        remaining = matmul(np.square(vectors), _inverse(values + alphas[:, None]).T)
+        # Both parts of the ratio lack a factor alpha; this stand-in puts `remaining` on a scale of one.
+        scale = _inverse(remaining.max(axis=0))
+        roots = self._problem.design.root_weights[:, None]
+        return _error_sums(self.duals(target, alphas).T * scale, remaining * scale, roots)
+
+
+class SingularSpectrum:
+    """From the SVD of the data or of its QR triangle: slower, but right when squaring would lose digits."""
+
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+        self._free, self._scales = weights == 0, weights[weights > 0] ** -0.5
+        matrix, self._targets = problem.triangle[:, columns], problem.triangle[:, problem.n_terms :].T
+        self._span, self._penalised = _Span(matrix[:, self._free]), matrix[:, ~self._free]
+        rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
+        right, values, left = np.empty((0, 0)), np.empty(0), rest
+        if len(rest):
+            cost = 20.0 * rest.size * min(rest.shape)
+            right, values, left = problem.workers.run_lapack(
+                lambda: scipy.linalg.svd(rest, full_matrices=False), cost
+            )
+        kept = significant(values)
+        self._left, self._values, self._right = left[kept], values[kept], right[:, kept]
+
+    def coefs(self, target: int, alpha: float) -> Floats:
+        coefs, targets = np.zeros(len(self._free)), self._targets[target, None]
+        coordinates = matmul(self._span.remove_from(targets), self._left.T)
+        penalised = matmul(coordinates * self._values / (self._values**2 + alpha), self._right.T) * self._scales
+        coefs[~self._free] = penalised[0]
+        coefs[self._free] = self._span.coefs_for(targets - matmul(penalised, self._penalised.T))[0]
+        return coefs
+
+
+def _inverse(values: Floats) -> Floats:
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
+
+
+def _error_sums(residuals: Floats, remaining: Floats, roots: Floats) -> tuple[Floats, Floats]:
+    """From weighted residuals and 1 - leverage, both rows by alphas. `residuals` is overwritten."""
+    if remaining.min() < 1e-11:
+        raise ValueError(
+            "Leave-one-out is undefined here: some row is fitted exactly whatever its target, by an "
+            "unpenalised term or an alpha near zero. Use larger alphas, or k-fold cross-validation."
+        )
+    squared = np.square(np.divide(residuals, remaining, out=residuals), out=residuals)
+    sums = squared.sum(axis=0)
+    return sums, matmul(_inverse(roots**2).T, np.square(squared, out=squared))[0]

@@ -1,0 +1,114 @@
+"""The threads of one call to fit. No pool outlives the call, so forking afterwards is safe."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import Self, TypeVar
+
+from fastreg._fitting.blas_threads import BLAS_LIMIT
+from fastreg._fitting.progress import Progress
+from fastreg._kernels.control import Control
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Costs are rough counts of floating-point operations; reading a number from memory counts as 20.
+READ_COST = 20
+_NEGLIGIBLE_COST = 2e6
+_WORTH_THREADS = 3e7
+_WORTH_WATCHING = 2e9
+_POLL_SECONDS = 0.1
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Runs long tasks off the calling thread, which stays free to hear Ctrl-C and draw progress."""
+
+    def __init__(self, n_jobs: int | None = None, progress: bool | str = False) -> None:
+        self.control = Control()
+        self._n_jobs = n_jobs
+        self._progress = Progress(progress)
+        self._total: int | None = None
+        self._unit = "steps"
+        self._caller = threading.get_ident()
+        self._pool: ThreadPoolExecutor | None = None
+        self._limits_blas = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.control.cancelled = error_type is not None
+        if self._pool is not None:
+            self._pool.shutdown(wait=error_type is None, cancel_futures=True)
+        self._limit_blas(False)
+        self._progress.close()
+
+    def threads_for(self, cost: float) -> int:
+        if cost < _WORTH_THREADS or threading.get_ident() != self._caller:
+            return 1
+        return self._n_threads()
+
+    def split(self, size: int, cost: float) -> list[slice]:
+        """Even shares of range(size), one for each thread that the cost justifies."""
+        count = max(1, min(self.threads_for(cost), size, int(2 * cost / _WORTH_THREADS)))
+        return [slice(*ends) for ends in pairwise(size * share // count for share in range(count + 1))]
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:
+        """The task's results, in order. `cost` is for all the items together."""
+        if self.control.cancelled:
+            raise CancelledError
+        if cost < _NEGLIGIBLE_COST or threading.get_ident() != self._caller:
+            return [task(item) for item in items]
+        self._limit_blas(True)
+        if cost < _WORTH_WATCHING and (len(items) == 1 or self.threads_for(cost) == 1):
+            self.advance(0)
+            return [task(item) for item in items]
+        return self._map_on_pool(task, items)
+
+    def run(self, task: Callable[[], Result], cost: float) -> Result:
+        return self.map(lambda _: task(), (None,), cost)[0]
+
+    def run_lapack(self, task: Callable[[], Result], cost: float) -> Result:
+        """Like run, for a factorisation that only BLAS's own threads can share out."""
+        if cost < _WORTH_WATCHING or self.threads_for(cost) < _available_cores():
+            return self.run(task, cost)
+        self._limit_blas(self._n_threads() == 1)
+        return self._map_on_pool(lambda _: task(), (None,))[0]
+
+    def begin_stage(self, total: int | None, unit: str) -> None:
+        """Restart the count of steps. The path solver counts each alpha by itself."""
+        self._total, self._unit, self.control.steps_done = total, unit, 0
+        self.advance(0)
+
+    def advance(self, steps: int) -> None:
+        self.control.steps_done += steps
+        if threading.get_ident() == self._caller:
+            self._progress.show(self.control.steps_done, self._total, self._unit)
+
+    def _map_on_pool(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self._n_threads(), thread_name_prefix="fastreg")
+        futures = [self._pool.submit(task, item) for item in items]
+        pending = set(futures)
+        while pending:
+            finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
+            for future in finished:
+                future.result()
+            self.advance(0)
+        return [future.result() for future in futures]
+
+    def _n_threads(self) -> int:
+        if self._n_jobs is None:
+            return _available_cores()
+        return self._n_jobs if self._n_jobs > 0 else max(1, _available_cores() + 1 + self._n_jobs)
+
+    def _limit_blas(self, limited: bool) -> None:
+        if limited != self._limits_blas:
+            self._limits_blas = limited
+            (BLAS_LIMIT.hold if limited else BLAS_LIMIT.release)(self)
