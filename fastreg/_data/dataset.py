@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +97,7 @@ def read_targets(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Flo
     return targets, weights
 
 
-def reject_non_finite(design: Design, encoding: Encoding) -> None:
+def reject_non_finite(design: Design, encoding: Encoding) -> NoReturn:
     """Raise the error that explains why sums over a design were not finite."""
 
     def term_at(column: int) -> str:

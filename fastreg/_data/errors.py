@@ -19,6 +19,10 @@ class NotFittedError(ValueError, AttributeError):
         return _not_fitted_error, self.args
 
 
+class ConvergenceWarning(UserWarning):
+    """A fit ended with a duality gap above `tol`."""
+
+
 def not_fitted(unfitted: object) -> NotFittedError:
     return _not_fitted_error(f"This {type(unfitted).__name__} is not fitted yet. Call fit first.")
 
@@ -34,12 +38,12 @@ def _joined_with(other: type) -> type[NotFittedError]:
     return type("NotFittedError", (NotFittedError, other), {"__module__": __name__})
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's code that called the package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("fastreg."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def counted(count: int, noun: str) -> str:

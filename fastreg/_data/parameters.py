@@ -17,7 +17,13 @@ class Parameterised:
     @classmethod
     @functools.cache
     def _defaults(cls) -> dict[str, Any]:
-        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+        parameters = inspect.signature(cls).parameters.items()
+        return {name: parameter.default for name, parameter in parameters}
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep the constructor's arguments, given its `locals()`."""
+        for name in self._defaults():
+            setattr(self, name, arguments[name])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; with `deep`, also theirs, under names like `encoder__degree`."""

@@ -74,6 +74,17 @@ class Solution:
     # Degrees of freedom can cost more than the path, so they wait until they are asked for.
     degrees_of_freedom: Callable[[], Floats] | None = None
 
+    @classmethod
+    def guess(cls, alphas: Floats, coefs: Floats) -> "Solution":
+        """Coefficients to start from."""
+        columns = np.flatnonzero(coefs)
+        return cls(alphas, columns, coefs[columns][None], *np.zeros((4, 1)))
+
+    def figures(self, point: int) -> tuple[float, float, int, float]:
+        """The intercept, gap, rounds and residual squares."""
+        rounds = int(self.rounds.item(point))
+        return self.intercepts.item(point), self.gaps.item(point), rounds, self.residual_squares.item(point)
+
     def full_coefs(self, point: int, n_terms: int) -> Floats:
         coefs = np.zeros(n_terms)
         coefs[self.columns] = self.coefs[point]

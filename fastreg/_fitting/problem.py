@@ -1,5 +1,6 @@
 """A least-squares loss ready to solve: held as moments where that pays, otherwise as the data itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -35,21 +36,26 @@ class Problem:
     fit_intercept: bool
     workers: Workers
     products: Floats | None = None  # Z.T @ Z above the correlations, when held as moments
-    sample: Sample | None = None  # None when the rows were seen only in passing
+    find_rows: Callable[[], Sample] | None = None  # None when the rows were seen only in passing
 
     @classmethod
     def from_moments(
-        cls, moments: Moments, n_rows: int, fit_intercept: bool, workers: Workers, sample: Sample | None
+        cls,
+        moments: Moments,
+        n_rows: int,
+        fit_intercept: bool,
+        workers: Workers,
+        find_rows: Callable[[], Sample] | None,
     ) -> "Problem":
         held = moments if fit_intercept else moments.about_zero()
         figures = (float(held.weight), n_rows, held.means, held.squares, held.products[held.n_terms :])
-        return cls(*figures, fit_intercept, workers, held.products, sample)
+        return cls(*figures, fit_intercept, workers, held.products, find_rows)
 
     @classmethod
     def from_sample(cls, sample: Sample, use_moments: bool, fit_intercept: bool, workers: Workers) -> "Problem":
         if use_moments:
             moments = moments_of(sample, workers)
-            return cls.from_moments(moments, sample.n_weighted_rows, fit_intercept, workers, sample)
+            return cls.from_moments(moments, sample.n_weighted_rows, fit_intercept, workers, lambda: sample)
         return _summarise(sample, fit_intercept, workers)
 
     @property
@@ -62,14 +68,21 @@ class Problem:
         return self.products[: self.n_terms]
 
     @cached_property
+    def sample(self) -> Sample:
+        if self.find_rows is None:
+            raise ValueError(
+                "The terms are too nearly dependent to fit from one pass over chunks. Use a larger penalty, "
+                "remove redundant columns, or fit the data in memory."
+            )
+        return self.find_rows()
+
+    @cached_property
     def design(self) -> CentredDesign:
-        assert self.sample is not None
         return CentredDesign.of(self.sample, self.means[: self.n_terms], self.workers)
 
     @cached_property
     def targets(self) -> Floats:
         """The centred, weighted targets, as rows."""
-        assert self.sample is not None
         return _centred_targets(self.sample, self.means[self.n_terms :], self.design)
 
     @cached_property
@@ -158,6 +171,6 @@ def _summarise(sample: Sample, fit_intercept: bool, workers: Workers) -> Problem
     squares[squares <= CONSTANT_SHARE * raw] = 0
     correlations = products[:-1] - np.outer(sums[n_terms:], offset[:n_terms])
     figures = (weight, sample.n_weighted_rows, origin + offset, squares, correlations)
-    problem = Problem(*figures, fit_intercept, workers, None, sample)
+    problem = Problem(*figures, fit_intercept, workers, None, lambda: sample)
     problem.design = replace(design, centres=problem.means[:n_terms])
     return problem

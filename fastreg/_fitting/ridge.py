@@ -67,6 +67,9 @@ class RidgeSolver:
         values = self.spectrum.values[significant(self.spectrum.values)]
         return self.spectrum.n_free + (values / (values + alphas[:, None] * self.scale(target))).sum(axis=1)
 
+    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
+        return self.spectrum.leave_one_out(target, alphas * self.scale(target))
+
     def path(self, target: int, alphas: Floats) -> Solution:
         problem, strengths = self.problem, alphas * self.scale(target)
         require_memory(
@@ -131,13 +134,14 @@ class RidgeSolver:
         problem = self.problem
         if strength not in self._solved:
             coefs, conditioning = self._solve(strength, problem.correlations[:, self._columns])
-            if _CORRECTABLE < conditioning <= WELL_CONDITIONED and problem.sample is not None:
+            if _CORRECTABLE < conditioning <= WELL_CONDITIONED and problem.find_rows is not None:
                 residuals = problem.residuals(EVERYTHING, self._columns, coefs)
                 slopes = problem.design.correlate(residuals)[:, self._columns]
                 coefs += self._solve(strength, slopes - strength * self._weights * coefs)[0]
             self._solved = {strength: (coefs, conditioning)}
         coefs, conditioning = self._solved[strength]
-        uncorrected = problem.sample is None and problem.has_rows
+        # Under a penalty, the digits that go missing lie in directions that the data does not determine.
+        uncorrected = problem.find_rows is None and strength == 0
         return coefs[target] if conditioning > (WELL_CONDITIONED if uncorrected else _CORRECTABLE) else None
 
     def _solve(self, strength: float, sides: Floats) -> tuple[Floats, float]:

@@ -142,12 +142,14 @@ cdef class PathSolver:
     cdef void refit_terms(self, const double* coefs) noexcept nogil:
         self.place(coefs, True)
         self.set_alpha(0)
+        self.rounds = 0
         self.converge(self.tol, POLISHING_ROUNDS)
 
     cdef void walk_to(self, double alpha) noexcept nogil:
         """Reach alpha through waypoints, so that few terms enter or leave in any one solve."""
         cdef double lowest_waypoint = max(alpha, 1e-8 * self.alpha)
-        while self.alpha * LONGEST_STRIDE > lowest_waypoint and not self.control.cancelled:
+        self.rounds = 0
+        while self.alpha * LONGEST_STRIDE > lowest_waypoint and 2 * self.rounds + 1 < self.max_rounds:
             self.extrapolate_to(self.alpha * LONGEST_STRIDE)
             self.converge(max(self.tol, WAYPOINT_TOLERANCE), 0)
         self.extrapolate_to(alpha)
@@ -184,11 +186,12 @@ cdef class PathSolver:
         """Descend until the gap is within tol. Where rounds are exact, a few more reach the optimum."""
         cdef double lowest_objective = INFINITY, lowest_gap = INFINITY
         cdef Py_ssize_t stalled = 0
-        self.rounds = 0
-        while self.rounds < self.max_rounds and stalled < PATIENCE and not self.control.cancelled:
+        while stalled < PATIENCE and not self.control.cancelled:
             self.descent.improve(tol)
             self.rounds += 1
             self.measure()
+            if self.rounds >= self.max_rounds:
+                return
             if self.gap <= tol:
                 if self.optimal or polishing_rounds == 0 or not self.descent.exact:
                     return

@@ -1,0 +1,138 @@
+"""What all seven estimators share: the course of a fit, and everything done with its coefficients."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastreg._data.dataset import read_targets
+from fastreg._data.design import Floats
+from fastreg._data.encoder import Encoder
+from fastreg._data.errors import not_fitted
+from fastreg._data.parameters import Parameterised
+from fastreg._fitting.workers import Workers
+from fastreg._models.fitted import Fitted, TargetFit
+from fastreg._models.parameters import PARAMETERS, Parameter, check, documentation
+from fastreg._models.splitting import Splitting
+from fastreg._models.training import Request, Training, read_training
+from fastreg._reports.metrics import error_metrics
+
+
+class Estimator(Parameterised, ABC):
+    fit_intercept: bool
+    encoder: Encoder | None
+    n_jobs: int | None
+    progress: bool | str
+
+    _parameters: ClassVar[dict[str, Parameter]] = PARAMETERS
+    _drops_first_level: ClassVar[bool] = False
+    # Replaced whole at the end of a fit, so that an error or Ctrl-C leaves the estimator as it was.
+    _state: Fitted | None = None
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("fastreg.") and "__init__" in vars(cls):
+            parameters = documentation(cls._defaults(), cls._parameters)
+            cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{parameters}"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix, table or stream. `y` and `sample_weight` may name columns of X."""
+        return self._fit(X, self._request(y, sample_weight))
+
+    def predict(self, X: Any) -> Floats:
+        """A value for each row, or a column of them for each target. Tables are matched by column name."""
+        facts, fits = self._fitted.facts, self._fitted.fits
+        coefs = fits[0].coefs[None] if len(fits) == 1 else np.array([fit.coefs for fit in fits])
+        predictions = facts.encoding.predict(X, coefs, np.array([fit.intercept for fit in fits]))
+        return predictions[:, 0] if facts.single_target else predictions
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> "pd.Series[float]":
+        """mse, rmse, mae and r2, over the rows that get a prediction; averaged over several targets."""
+        return pd.Series(self._metrics(X, y, sample_weight))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The `r2` of `evaluate`."""
+        return self._metrics(X, y, sample_weight)["r2"]
+
+    @property
+    def coefficients(self) -> Any:
+        """A Series by term, Intercept first. Several targets make a DataFrame, with a column for each."""
+        facts = self._fitted.facts
+        values = np.array([np.append(fit.intercept, fit.coefs) for fit in self._fitted.fits])
+        terms = pd.Index(["Intercept", *facts.encoding.terms], name="term")
+        if facts.single_target:
+            return pd.Series(values[0], terms, name="coefficient")
+        return pd.DataFrame(values.T, terms, facts.targets)
+
+    @property
+    def coef_(self) -> Floats:
+        return self._by_target(lambda fit: fit.coefs)
+
+    @property
+    def intercept_(self) -> Any:
+        return self._by_target(lambda fit: fit.intercept)
+
+    @property
+    def dual_gap_(self) -> Any:
+        """The duality gap, as a share of the intercept-only model's objective."""
+        return self._by_target(lambda fit: fit.gap)
+
+    @property
+    def n_iter_(self) -> Any:
+        return self._by_target(lambda fit: fit.n_iter)
+
+    @property
+    def n_dropped_(self) -> int:
+        """The rows that `Encoder(missing="drop")` left out."""
+        return self._fitted.facts.n_dropped
+
+    @property
+    def terms_(self) -> list[str]:
+        return list(self._fitted.facts.encoding.terms)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.facts.encoding.n_features_in
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if (names := self._fitted.facts.encoding.feature_names) is None:
+            raise AttributeError(f"This {type(self).__name__} was fitted on an array, which has no names.")
+        return names
+
+    @abstractmethod
+    def _solve(self, training: Training) -> Fitted: ...
+
+    def _request(self, y: Any, sample_weight: Any, splitting: Splitting | None = None) -> Request:
+        self._check_parameters()
+        # Without an intercept there is nothing for a dropped level to be measured against.
+        drop_first = self._drops_first_level and bool(self.fit_intercept)
+        return Request(y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting)
+
+    def _fit(self, X: Any, request: Request) -> Self:
+        with Workers(self.n_jobs, self.progress) as workers:
+            self._state = self._solve(read_training(X, request, workers))
+        return self
+
+    def _check_parameters(self) -> None:
+        for name, default in self._defaults().items():
+            if (value := getattr(self, name)) is not default:
+                check(name, value, self._parameters)
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise not_fitted(self)
+        return self._state
+
+    def _by_target(self, figure: Callable[[TargetFit], Any]) -> Any:
+        fits = self._fitted.fits
+        return figure(fits[0]) if self._fitted.facts.single_target else np.array([figure(fit) for fit in fits])
+
+    def _metrics(self, X: Any, y: Any, sample_weight: Any) -> dict[str, float]:
+        predictions = self.predict(X)
+        targets, weights = read_targets(X, y, sample_weight)
+        return error_metrics(targets, predictions.reshape(len(predictions), -1), weights)

@@ -1,0 +1,117 @@
+"""Fits at many alphas."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import require_memory
+from fastreg._fitting.objective import Solution
+from fastreg._models.fitted import Facts, Fitted, Penalty, TargetFit
+from fastreg._reports.criteria import information_criterion
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from fastreg._models.fixed import FixedPenalty
+
+
+class Path:
+    """Fits to one target at falling alphas. Only terms that are ever non-zero take up memory."""
+
+    def __init__(
+        self,
+        solution: Solution,
+        positions: Indices | None,
+        facts: Facts,
+        target: int,
+        penalty: Penalty,
+        estimator: "FixedPenalty",
+    ) -> None:
+        self._solution = solution if positions is None else replace(solution, columns=positions[solution.columns])
+        self._facts, self._target, self._penalty = facts, target, penalty
+        self._estimator_class, self._settings = type(estimator), estimator.get_params(deep=False)
+
+    @property
+    def alphas(self) -> Floats:
+        return self._solution.alphas
+
+    @property
+    def intercepts(self) -> Floats:
+        return self._solution.intercepts
+
+    @property
+    def gaps(self) -> Floats:
+        """Duality gaps, as shares of the intercept-only model's objective."""
+        return self._solution.gaps
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._facts.encoding.terms)
+
+    @property
+    def coefs(self) -> Floats:
+        """Alphas by terms, made dense on each access. `sparse_coefs` suits a great many terms."""
+        shape = (len(self), self._facts.encoding.n_terms)
+        require_memory(8.0 * shape[0] * shape[1], "Dense coefficients for this path", "Use sparse_coefs.")
+        coefs = np.zeros(shape)
+        coefs[:, self._solution.columns] = self._solution.coefs
+        return coefs
+
+    @property
+    def sparse_coefs(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        held, n_terms = self._solution.coefs, self._facts.encoding.n_terms
+        points, places = np.nonzero(held)
+        terms = np.arange(n_terms)[self._solution.columns][places]
+        return csr_array((held[points, places], (points, terms)), shape=(len(self), n_terms))
+
+    @cached_property
+    def df(self) -> Floats:
+        """Effective degrees of freedom, without the intercept. NaN where the problem is too large to tell."""
+        assert self._solution.degrees_of_freedom is not None
+        return self._solution.degrees_of_freedom()
+
+    def predict(self, X: Any) -> Floats:
+        """Rows by alphas."""
+        return self._facts.encoding.predict(X, self.coefs, self.intercepts)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Coefficients, with a row for each alpha and the Intercept first."""
+        values = np.column_stack([self.intercepts, self.coefs])
+        return pd.DataFrame(values, pd.Index(self.alphas, name="alpha"), ["Intercept", *self.terms])
+
+    def select(self, criterion: str = "bic") -> "FixedPenalty":
+        """The fitted estimator at the alpha with the lowest "aic", "bic" or "ebic" (extended BIC)."""
+        facts, target = self._facts, slice(self._target, self._target + 1)
+        squares = self._solution.residual_squares
+        scores = information_criterion(criterion, squares, self.df, facts.n_rows, facts.encoding.n_terms)
+        point = int(scores.argmin())
+        estimator = self._estimator_class(**self._settings | {"alpha": float(self.alphas[point])})
+        names, total = facts.target_names and facts.target_names[target], facts.target_squares[target]
+        own_facts = replace(facts, target_names=names, single_target=True, target_squares=total)
+        estimator._state = Fitted(own_facts, [self._fit_at(point)])
+        return estimator
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __repr__(self) -> str:
+        span = f"{len(self)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
+        return f"<Path of {self._estimator_class.__name__}: {span}, {self._facts.encoding.n_terms:,} terms>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The recipe for the degrees of freedom may hold training rows; the result does not.
+        solution = copy.copy(self._solution)
+        solution.degrees_of_freedom = partial(np.array, self.df)
+        return vars(self) | {"_solution": solution}
+
+    def _fit_at(self, point: int) -> TargetFit:
+        coefs = self._solution.full_coefs(point, self._facts.encoding.n_terms)
+        penalty = replace(self._penalty, alpha=float(self.alphas[point]))
+        return TargetFit(coefs, *self._solution.figures(point), penalty)
