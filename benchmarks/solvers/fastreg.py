@@ -1,6 +1,5 @@
 """fastreg, through its public interface and with its input checks."""
 
-from importlib.metadata import version
 from typing import Any
 
 import fastreg as fr
@@ -10,7 +9,7 @@ from harness import CORES
 from harness.problem import UNBOUNDED, Fit, Problem
 from harness.stopwatch import Run
 
-VERSION = f"fastreg {version('fastreg')}"
+VERSION = f"fastreg {fr.__version__}"
 
 
 def path(problem: Problem, run: Run) -> Fit:

@@ -136,7 +136,9 @@ class CentredDesign:
         if self.sparse is None:
             return self.last_gram_rows(self.n_dense)
         gram, centres = self.sparse_gram().toarray(order="C"), self.sparse_centres
-        gram[self.n_dense :, self.n_dense :] -= np.outer(centres, centres * np.square(self.root_weights).sum())
+        gram[self.n_dense :, self.n_dense :] -= np.outer(
+            centres, centres * np.square(self.root_weights).sum()
+        )
         return gram
 
     def row_gram(self, scales: Floats) -> Floats:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -83,12 +85,14 @@ def _k_fold(
         own_solver = Solver(folds[index].training(), solver.objective)
         path = solve(index, own_solver, alphas)
         refit = own_solver.refit(target, path) if any(relax) else path
-        errors = [folds[index].errors(own_solver.problem, target, path.blend(refit, share)) for share in relax]
+        errors = [
+            folds[index].errors(own_solver.problem, target, path.blend(refit, share)) for share in relax
+        ]
         return np.array(errors), max(path.gaps.max(), refit.gaps.max())
 
     def score(alphas: Floats) -> Curve:
-        tasks = [lambda: solve(-1, solver, alphas)]
-        tasks += [lambda index=index: score_fold(index, alphas) for index in range(len(folds))]
+        tasks: list[Callable[[], Any]] = [partial(solve, -1, solver, alphas)]
+        tasks += [partial(score_fold, index, alphas) for index in range(len(folds))]
         workers.begin_stage(len(tasks) * len(alphas), "alphas")
         path, *scored = workers.map(lambda task: task(), tasks, len(tasks) * _fold_cost(solver, len(alphas)))
         errors, gaps = zip(*scored, strict=True)
@@ -122,4 +126,7 @@ def _fold_cost(solver: Solver, n_alphas: int) -> float:
     problem = solver.problem
     if problem.products is not None:
         return path_cost(problem.n_terms, n_alphas)
-    return path_cost(min(problem.n_terms, problem.n_rows), n_alphas) + 10.0 * READ_COST * problem.design.n_entries
+    return (
+        path_cost(min(problem.n_terms, problem.n_rows), n_alphas)
+        + 10.0 * READ_COST * problem.design.n_entries
+    )

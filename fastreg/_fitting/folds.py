@@ -47,7 +47,9 @@ def folds_of(
 
     tests = [sample.take(splits[fold][1]) for fold in range(len(splits))]
     errors = _errors_by_one_pass if use_moments else _errors_from_rows
-    folds = [Fold(partial(training, fold), partial(errors, test), test.weight) for fold, test in enumerate(tests)]
+    folds = [
+        Fold(partial(training, fold), partial(errors, test), test.weight) for fold, test in enumerate(tests)
+    ]
     whole = Problem.from_sample(sample, use_moments, fit_intercept, workers)
     return whole, [fold for fold in folds if fold.weight > 0]
 

@@ -58,7 +58,9 @@ class Losses:
         self._columns, self._gram = columns, gram
         return gram
 
-    def _iterative_loss(self, design: CentredDesign, squares: Floats, correlations: Floats, target: int) -> Loss:
+    def _iterative_loss(
+        self, design: CentredDesign, squares: Floats, correlations: Floats, target: int
+    ) -> Loss:
         from scipy.sparse import csc_array
 
         require_memory(

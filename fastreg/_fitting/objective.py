@@ -91,13 +91,18 @@ class Solution:
         return coefs
 
     def part(self, points: slice) -> "Solution":
-        figures = (self.coefs, self.intercepts, self.gaps, self.residual_squares, self.rounds)
-        return Solution(self.alphas[points], self.columns, *(figure[points] for figure in figures))
+        figures = (
+            self.intercepts[points],
+            self.gaps[points],
+            self.residual_squares[points],
+            self.rounds[points],
+        )
+        return Solution(self.alphas[points], self.columns, self.coefs[points], *figures)
 
     def compact(self) -> "Solution":
         """Without the columns that are zero at every alpha."""
         used = self.coefs.any(axis=0)
-        return replace(self, columns=as_indices(self.columns, len(used))[used], coefs=self.coefs[:, used])
+        return replace(self, columns=as_indices(self.columns, used.size)[used], coefs=self.coefs[:, used])
 
     def coefs_on(self, columns: Selection) -> Floats:
         """The coefficients laid out on sorted columns that include this solution's."""

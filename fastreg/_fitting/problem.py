@@ -52,7 +52,9 @@ class Problem:
         return cls(*figures, fit_intercept, workers, held.products, find_rows)
 
     @classmethod
-    def from_sample(cls, sample: Sample, use_moments: bool, fit_intercept: bool, workers: Workers) -> "Problem":
+    def from_sample(
+        cls, sample: Sample, use_moments: bool, fit_intercept: bool, workers: Workers
+    ) -> "Problem":
         if use_moments:
             moments = moments_of(sample, workers)
             return cls.from_moments(moments, sample.n_weighted_rows, fit_intercept, workers, lambda: sample)

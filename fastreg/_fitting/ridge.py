@@ -86,7 +86,7 @@ class RidgeSolver:
                 coefs[easy], gaps[easy], squares[easy] = self._by_spectrum(target, strengths[easy])
             for point in np.flatnonzero(~easy):
                 if self._iterative:
-                    start = coefs[max(point - 1, 0)]
+                    start = coefs[point - 1 if point else 0]
                     fit, rounds[point] = self._by_conjugate_gradients(target, strengths[point], start)
                 else:
                     fit = self._directly(target, strengths[point])
@@ -178,7 +178,9 @@ class RidgeSolver:
         operator = LinearOperator((size, size), matvec=multiply, dtype=np.float64)
         side = problem.correlations[target, self._columns] * scales
         for accuracy in (1e-2 * self.objective.tol, 1e-15):
-            start = scales * cg(operator, side, start / scales, rtol=accuracy, maxiter=self.objective.max_iter)[0]
+            start = (
+                scales * cg(operator, side, start / scales, rtol=accuracy, maxiter=self.objective.max_iter)[0]
+            )
             fit = self._judged(target, np.array([strength]), start[None])
             if fit[1][0] <= self.objective.tol * problem.squares[problem.n_terms + target] / 2:
                 break

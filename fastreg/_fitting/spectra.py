@@ -180,7 +180,9 @@ class SingularSpectrum:
     def coefs(self, target: int, alpha: float) -> Floats:
         coefs, targets = np.zeros(len(self._free)), self._targets[target, None]
         coordinates = matmul(self._span.remove_from(targets), self._left.T)
-        penalised = matmul(coordinates * self._values / (self._values**2 + alpha), self._right.T) * self._scales
+        penalised = (
+            matmul(coordinates * self._values / (self._values**2 + alpha), self._right.T) * self._scales
+        )
         coefs[~self._free] = penalised[0]
         coefs[self._free] = self._span.coefs_for(targets - matmul(penalised, self._penalised.T))[0]
         return coefs

@@ -55,7 +55,11 @@ def held_out(units: Indices, fraction: float, seed: int) -> np.ndarray:
 def as_partition(pairs: Sequence[tuple[Indices, Indices]], n_rows: int) -> Splits:
     """Recognise ordinary k-fold among explicit pairs, so that it too costs one pass over the data."""
     tests = [test for _, test in pairs]
-    if len(pairs) < 2 or not _covers_once(tests, n_rows) or not all(_covers_once(pair, n_rows) for pair in pairs):
+    if (
+        len(pairs) < 2
+        or not _covers_once(tests, n_rows)
+        or not all(_covers_once(pair, n_rows) for pair in pairs)
+    ):
         return pairs
     return Partition(np.concatenate([np.sort(test) for test in tests]), np.cumsum([0, *map(len, tests)]))
 

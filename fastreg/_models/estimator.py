@@ -1,9 +1,10 @@
 """What all seven estimators share: the course of a fit, and everything done with its coefficients."""
 
 import inspect
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,23 @@ from fastreg._data.dataset import read_targets
 from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
 from fastreg._data.errors import not_fitted
-from fastreg._data.parameters import Parameterised
 from fastreg._fitting.workers import Workers
 from fastreg._models.fitted import Fitted, TargetFit
 from fastreg._models.parameters import PARAMETERS, Parameter, check, documentation
+from fastreg._models.plotting import plot_model
+from fastreg._models.protocol import Regressor
+from fastreg._models.saving import save_estimator
 from fastreg._models.splitting import Splitting
+from fastreg._models.summaries import summarise
 from fastreg._models.training import Request, Training, read_training
 from fastreg._reports.metrics import error_metrics
+from fastreg._reports.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-class Estimator(Parameterised, ABC):
+class Estimator(Regressor, ABC):
     fit_intercept: bool
     encoder: Encoder | None
     n_jobs: int | None
@@ -56,6 +64,31 @@ class Estimator(Parameterised, ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The `r2` of `evaluate`."""
         return self._metrics(X, y, sample_weight)["r2"]
+
+    def summary(self, *, confidence: float = 0.95, target: Any = None) -> Summary:
+        """A report for a terminal or a notebook. `target` names or numbers one of several targets."""
+        return summarise(type(self).__name__, self._fitted.only(target), confidence)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        X: Any = None,
+        y: Any = None,
+        column: Any = None,
+        target: Any = None,
+        top: int | None = None,
+    ) -> "Axes":
+        """Draw "coefficients", "cv", "path", "residuals" of X and y, or the "fit" against a column of X.
+
+        The default is "cv" after cross-validation, else "coefficients". `top` limits the terms named.
+        """
+        return plot_model(self._fitted, kind, ax, X, y, column, target, top)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as JSON, for `fastreg.load`. An earlier file survives a failure."""
+        save_estimator(type(self).__name__, self.get_params(deep=False), self._fitted, path)
 
     @property
     def coefficients(self) -> Any:
@@ -130,7 +163,9 @@ class Estimator(Parameterised, ABC):
 
     def _by_target(self, figure: Callable[[TargetFit], Any]) -> Any:
         fits = self._fitted.fits
-        return figure(fits[0]) if self._fitted.facts.single_target else np.array([figure(fit) for fit in fits])
+        return (
+            figure(fits[0]) if self._fitted.facts.single_target else np.array([figure(fit) for fit in fits])
+        )
 
     def _metrics(self, X: Any, y: Any, sample_weight: Any) -> dict[str, float]:
         predictions = self.predict(X)

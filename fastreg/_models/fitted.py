@@ -1,10 +1,11 @@
 """All that a fit leaves behind, as plain records. Arrays over terms are in term order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from fastreg._data.design import Floats
 from fastreg._data.encoding import Encoding
+from fastreg._data.errors import quoted
 
 if TYPE_CHECKING:
     from fastreg._models.path import Path
@@ -28,6 +29,21 @@ class Facts:
     @property
     def targets(self) -> list[Any]:
         return self.target_names or list(range(len(self.target_squares)))
+
+    def place_of(self, target: Any) -> int:
+        """The position of a target, given its name or position. None will do when there is only one."""
+        if target is None and len(self.targets) == 1:
+            return 0
+        for choices in (self.targets, range(len(self.targets))):
+            if target in choices:
+                return choices.index(target)
+        raise ValueError(f"target must be one of {quoted(self.targets)}, not {quoted([target])}.")
+
+    def only(self, place: int) -> "Facts":
+        """As if one target had been fitted alone."""
+        own = slice(place, place + 1)
+        names = self.target_names and self.target_names[own]
+        return replace(self, target_names=names, single_target=True, target_squares=self.target_squares[own])
 
 
 @dataclass(slots=True)
@@ -54,6 +70,18 @@ class Search:
 
 
 @dataclass(slots=True)
+class Inference:
+    """What least squares knows beyond its coefficients."""
+
+    # Standard errors if sigma were 1, Intercept first. NaN for an aliased term or an absent intercept.
+    unit_errors: Floats
+    # For each aliased term, the earlier terms that it is a combination of. -1 is the intercept.
+    aliased: dict[int, list[int]]
+    # Least, three quartiles and greatest of the weighted residuals. None when rows were not kept.
+    residual_quantiles: Floats | None
+
+
+@dataclass(slots=True)
 class TargetFit:
     coefs: Floats
     intercept: float
@@ -62,9 +90,14 @@ class TargetFit:
     residual_squares: float
     penalty: Penalty | None = None
     search: Search | None = None
+    inference: Inference | None = None
 
 
 @dataclass(slots=True)
 class Fitted:
     facts: Facts
     fits: list[TargetFit]  # one for each target
+
+    def only(self, target: Any) -> "Fitted":
+        place = self.facts.place_of(target)
+        return Fitted(self.facts.only(place), [self.fits[place]])

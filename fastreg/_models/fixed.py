@@ -10,13 +10,14 @@ from fastreg._fitting.objective import Solution
 from fastreg._fitting.paths import Solver
 from fastreg._fitting.workers import Workers
 from fastreg._models.fitted import Fitted, TargetFit
+from fastreg._models.incremental import Incremental
 from fastreg._models.parameters import check
 from fastreg._models.path import Path
 from fastreg._models.penalised import Penalised, count_or_falling
 from fastreg._models.training import Training, read_training
 
 
-class FixedPenalty(Penalised):
+class FixedPenalty(Penalised, Incremental):
     alpha: Any
 
     def path(self, X: Any, y: Any, alphas: Any = 100, sample_weight: Any = None) -> Any:

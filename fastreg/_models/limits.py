@@ -16,7 +16,9 @@ def term_factors(given: Any, encoding: Encoding) -> Floats:
     """An interaction of two named columns gets the larger of their factors."""
     factors = _per_term(given, "penalty_factor", encoding, 1.0, np.fmax)
     if (negative := factors < 0).any():
-        raise ValueError(f"penalty_factor must be at least 0, and is negative for {_named(negative, encoding)}.")
+        raise ValueError(
+            f"penalty_factor must be at least 0, and is negative for {_named(negative, encoding)}."
+        )
     return factors
 
 

@@ -27,7 +27,7 @@ def is_integer(value: Any) -> bool:
 
 
 def _is_strength(value: Any) -> bool:
-    return isinstance(value, float | Real) and not _is_flag(value) and 0 <= value < inf
+    return isinstance(value, float | Real) and not _is_flag(value) and 0 <= float(value) < inf
 
 
 def _is_share(value: Any) -> bool:

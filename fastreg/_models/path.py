@@ -32,7 +32,9 @@ class Path:
         penalty: Penalty,
         estimator: "FixedPenalty",
     ) -> None:
-        self._solution = solution if positions is None else replace(solution, columns=positions[solution.columns])
+        self._solution = (
+            solution if positions is None else replace(solution, columns=positions[solution.columns])
+        )
         self._facts, self._target, self._penalty = facts, target, penalty
         self._estimator_class, self._settings = type(estimator), estimator.get_params(deep=False)
 
@@ -88,14 +90,11 @@ class Path:
 
     def select(self, criterion: str = "bic") -> "FixedPenalty":
         """The fitted estimator at the alpha with the lowest "aic", "bic" or "ebic" (extended BIC)."""
-        facts, target = self._facts, slice(self._target, self._target + 1)
-        squares = self._solution.residual_squares
+        facts, squares = self._facts, self._solution.residual_squares
         scores = information_criterion(criterion, squares, self.df, facts.n_rows, facts.encoding.n_terms)
         point = int(scores.argmin())
         estimator = self._estimator_class(**self._settings | {"alpha": float(self.alphas[point])})
-        names, total = facts.target_names and facts.target_names[target], facts.target_squares[target]
-        own_facts = replace(facts, target_names=names, single_target=True, target_squares=total)
-        estimator._state = Fitted(own_facts, [self._fit_at(point)])
+        estimator._state = Fitted(facts.only(self._target), [self._fit_at(point)])
         return estimator
 
     def __len__(self) -> int:

@@ -47,7 +47,7 @@ class Splitting:
         return {"cv": self.fold_labels, "groups": self.groups}
 
     def deal(self, units: Indices) -> Indices:
-        """For a count or a fraction: the fold of each numbered row or group. Fold 1 of a fraction is held out."""
+        """For a count or a fraction: the fold of each numbered row or group. A fraction holds out fold 1."""
         if self.fraction is not None:
             return held_out(units, self.fraction, self.seed).astype(np.intp)
         assert self.n_folds is not None
@@ -55,7 +55,11 @@ class Splitting:
 
     def require_enough(self, n_units: int) -> None:
         if self.n_folds is not None and self.n_folds > n_units:
-            found = f"only {counted(n_units, 'group')}" if self.groups is not None else f"n_samples={n_units} rows"
+            found = (
+                f"only {counted(n_units, 'group')}"
+                if self.groups is not None
+                else f"n_samples={n_units} rows"
+            )
             raise ValueError(f"cv={self.n_folds} asks for more folds than there are to fill them: {found}.")
 
     def splits(self, X: Any, dataset: Dataset) -> Splits:
@@ -97,7 +101,9 @@ def _draw_seed(random_state: Any) -> int:
 
 
 def _is_list_of_pairs(cv: Any) -> bool:
-    return isinstance(cv, list | tuple) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in cv)
+    return isinstance(cv, list | tuple) and all(
+        isinstance(pair, list | tuple) and len(pair) == 2 for pair in cv
+    )
 
 
 def _codes(labels: np.ndarray) -> Indices:
@@ -109,8 +115,12 @@ def _rows(given: Any, n_rows: int, kept: Indices | None) -> Indices:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
-    if rows.ndim != 1 or (len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows)):
-        raise ValueError(f"The pairs in cv must hold row positions from 0 to {n_rows - 1}, not {quoted([given])}.")
+    if rows.ndim != 1 or (
+        len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows)
+    ):
+        raise ValueError(
+            f"The pairs in cv must hold row positions from 0 to {n_rows - 1}, not {quoted([given])}."
+        )
     rows = np.ascontiguousarray(rows, dtype=np.intp)
     return rows if kept is None else np.searchsorted(kept, rows[np.isin(rows, kept)])
 

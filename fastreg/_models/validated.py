@@ -36,7 +36,9 @@ class CrossValidated(Penalised):
         if not self._leaves_one_out:
             request.splitting = Splitting.of(self.cv, groups, self.random_state)
         elif groups is not None:
-            raise ValueError('cv="loo" would split the groups. To hold out one group at a time, pass them as cv.')
+            raise ValueError(
+                'cv="loo" would split the groups. To hold out one group at a time, pass them as cv.'
+            )
         return self._fit(X, request)
 
     @property
@@ -98,7 +100,13 @@ class CrossValidated(Penalised):
         return Fitted(facts, fits)
 
     def _choose(
-        self, training: Training, facts: Facts, target: int, solvers: list[Solver], curves: list[Curve], n_folds: int
+        self,
+        training: Training,
+        facts: Facts,
+        target: int,
+        solvers: list[Solver],
+        curves: list[Curve],
+        n_folds: int,
     ) -> TargetFit:
         winner = min(range(len(curves)), key=lambda mix: curves[mix].mse.min())
         solver, curve = solvers[winner], curves[winner]
@@ -114,7 +122,9 @@ class CrossValidated(Penalised):
 
     def _fixed_estimator(self, penalty: Penalty) -> FixedPenalty:
         settings = vars(self) | {"l1_ratio": penalty.l1_ratio, "relax": penalty.relax}
-        return self._fixed_class(**{name: settings[name] for name in self._fixed_class._defaults() & settings.keys()})
+        return self._fixed_class(
+            **{name: settings[name] for name in self._fixed_class._defaults() & settings.keys()}
+        )
 
 
 def _penalty_of(fit: TargetFit) -> Penalty:
@@ -135,7 +145,9 @@ def _require_folds(n_folds: int, select: str) -> None:
     if n_folds == 0:
         raise ValueError("cv holds out no rows of positive weight. Choose other folds.")
     if n_folds == 1 and select == "1se":
-        raise ValueError('select="1se" needs a standard error, and one split has none. Use two or more folds.')
+        raise ValueError(
+            'select="1se" needs a standard error, and one split has none. Use two or more folds.'
+        )
 
 
 def _results(mixes: Sequence[float | None], relaxes: list[float], curves: list[Curve]) -> dict[str, Floats]:

@@ -1,0 +1,3 @@
+class Control:
+    cancelled: bool
+    steps_done: int

@@ -1,0 +1,22 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastreg._data.design import Floats, Indices
+from fastreg._kernels.control import Control
+
+class CentredBlock:
+    def __init__(
+        self,
+        dense: NDArray[Any],
+        rows: Indices | slice,
+        columns: Indices | slice,
+        centres: Floats,
+        root_weights: Floats | None,
+        control: Control,
+    ) -> None: ...
+    def to_array(self) -> Floats: ...
+    def combine(self, coefs: Floats, out: Floats) -> None: ...
+    def correlate(self, vectors: Floats, out: Floats, squares: Floats | None = None) -> None: ...
+    def last_gram_rows(self, count: int) -> Floats: ...
+    def row_gram(self, scales: Floats) -> Floats: ...

@@ -1,0 +1,3 @@
+from fastreg._data.design import Floats
+
+def entry_alphas(slopes: Floats, l1: Floats, lower: Floats, upper: Floats) -> Floats: ...

@@ -1,0 +1,2 @@
+def vif(*a):
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+class GroupedModels: ...
+
+
+def fit_groups(*a):
+    raise NotImplementedError

@@ -1,0 +1,4 @@
+from fastreg._models.estimator import Estimator
+
+
+class Incremental(Estimator): ...

@@ -1,0 +1,2 @@
+def load(*a):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def plot_model(*a):
+    raise NotImplementedError

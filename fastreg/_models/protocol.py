@@ -1,0 +1,4 @@
+from fastreg._data.parameters import Parameterised
+
+
+class Regressor(Parameterised): ...

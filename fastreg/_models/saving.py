@@ -1,0 +1,2 @@
+def save_estimator(*a):
+    raise NotImplementedError
