@@ -5,9 +5,20 @@ import sys
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+
+class BuildBesideSources(build_ext):
+    """Python started in a checkout imports the checkout, so that needs the compiled kernels too."""
+
+    def run(self):
+        super().run()
+        self.copy_extensions_to_source()
+
 
 checked = os.environ.get("FASTREG_CHECKED") == "1"
-flags = [] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-g" if checked else "-g0"]
+optimisation = ["-O1", "-g"] if checked else ["-O3", "-g0"]
+flags = [] if sys.platform == "win32" else [*optimisation, "-fno-math-errno"]
 
 setup(
     ext_modules=cythonize(
@@ -22,5 +33,6 @@ setup(
             "auto_pickle": False,
         },
     ),
+    cmdclass={"build_ext": BuildBesideSources},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
