@@ -50,7 +50,7 @@ class LassoSolver:
     def solve_on(self, columns: Selection, alphas: Floats, known: Solution | None) -> Solution:
         if known is None:
             return self._run(columns, alphas, lambda solver: solver.solve(alphas))
-        start = np.ascontiguousarray(known.coefs_on(columns))
+        start = np.ascontiguousarray(known.coefs_on(as_indices(columns, self.problem.n_terms)))
         return self._run(columns, alphas, lambda solver: solver.solve(alphas, known.alphas, start))
 
     def _run(

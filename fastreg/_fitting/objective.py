@@ -107,6 +107,7 @@ class Solution:
     def coefs_on(self, columns: Selection) -> Floats:
         """The coefficients laid out on sorted columns that include this solution's."""
         if isinstance(columns, slice):
+            assert isinstance(self.columns, slice)
             return self.coefs
         coefs = np.zeros((len(self.alphas), len(columns)))
         coefs[:, np.searchsorted(columns, as_indices(self.columns, self.coefs.shape[1]))] = self.coefs
