@@ -1,0 +1,166 @@
+"""Least squares: Cholesky on the moments where that is safe, and QR where it is not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fastreg._data.design import Floats, Indices
+from fastreg._fitting.basis import AS_GOOD_AS_QR, Basis, Scaled, basis_by_cholesky, basis_by_qr
+from fastreg._fitting.problem import Problem
+from fastreg._fitting.sample import EVERYTHING
+from fastreg._kernels.blas import matmul
+
+INTERCEPT = -1
+
+_CHEAP_QR = 1e7  # rows times terms squared
+# Residual squares below this share of the sums that they are a difference of have under 8 good digits.
+_LEAST_RESIDUAL_SHARE = 1e-7
+_SHORTEST_RUN = 2**17
+_QUARTILES = np.linspace(0, 1, 5)
+
+
+@dataclass(slots=True)
+class LeastSquares:
+    """Arrays are in term order, with a row for each target."""
+
+    coefs: Floats
+    intercepts: Floats
+    residual_squares: Floats
+    residual_quantiles: Floats | None
+    unit_errors: Floats  # shared by the targets, with the intercept first
+    aliased: dict[int, list[int]]
+
+
+def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
+    basis, quantiles = find_basis(problem, positions), None
+    columns, norms = basis.scaled.columns, basis.scaled.norms[basis.kept]
+    coefs = np.zeros((len(problem.correlations), problem.n_terms))
+    coefs[:, columns[basis.kept]] = basis.solve(basis.target_coordinates).T / norms
+    if problem.find_rows is None:
+        squares = _residual_squares(problem, basis)
+    else:
+        if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
+            coefs[:, columns[basis.kept]] += _correction(problem, basis, coefs)
+        residuals = _residuals(problem, coefs)
+        squares, quantiles = np.einsum("ij,ij->i", residuals, residuals), _quartiles(residuals)
+    if problem.n_rows == len(basis.kept) + problem.fit_intercept:
+        squares, quantiles = 0 * squares, None if quantiles is None else np.zeros_like(quantiles)
+    means = problem.means
+    intercepts = means[problem.n_terms :] - matmul(coefs, means[: problem.n_terms, None])[:, 0]
+    errors, aliased = _unit_errors(problem, basis), parents_of_aliased(problem, basis)
+    return LeastSquares(coefs.take(columns, 1), intercepts, squares, quantiles, errors, aliased)
+
+
+def find_basis(problem: Problem, positions: Indices | None) -> Basis:
+    scaled = Scaled.of(problem, positions)
+    basis = basis_by_cholesky(problem, scaled) if problem.n_terms < problem.n_rows else None
+    return basis if basis is not None and _will_do(problem, basis) else basis_by_qr(problem, scaled)
+
+
+def parents_of_aliased(problem: Problem, basis: Basis) -> dict[int, list[int]]:
+    """For each aliased term, the earlier terms whose part in it is more than rounding could explain."""
+    if len(basis.aliased) == 0:
+        return {}
+    scaled, kept, aliased, coefs = basis.scaled, basis.kept, basis.aliased, basis.alias_coefs()
+    constants = scaled.means[aliased] - matmul(scaled.means[None, kept], coefs)
+    # Column k holds the variances, for unit noise, of a fit on the intercept and the first k kept terms.
+    variances = np.zeros((len(kept) + 1, len(kept) + 1))
+    variances[0, 0], variances[0, 1:], variances[1:, 1:] = (
+        problem.weight**-0.5,
+        basis.intercept_row(),
+        basis.inverse,
+    )
+    np.cumsum(np.square(variances, out=variances), axis=1, out=variances)
+    doubts = np.sqrt(variances[:, kept.searchsorted(aliased)]) * scaled.rounding_left(aliased, kept, coefs)
+    has_part = np.abs(np.vstack([constants, coefs])) > doubts
+    candidates, parents = np.append(INTERCEPT, kept), {}
+    # On wide data nearly all have the same parents, so equal lists are held once.
+    lists: dict[bytes, list[int]] = {}
+    for term, flags in zip(aliased.tolist(), has_part.T, strict=True):
+        if (key := flags.tobytes()) not in lists:
+            lists[key] = candidates[flags].tolist()
+        parents[term] = lists[key]
+    return parents
+
+
+def _will_do(problem: Problem, basis: Basis) -> bool:
+    """Whether a basis from Cholesky can stand in for QR's."""
+    has_suspects = len(basis.kept) < len(basis.scaled.varying)
+    if problem.find_rows is None:
+        terms = np.square(basis.solve(basis.target_coordinates)).sum(axis=0)
+        sums = problem.squares[problem.n_terms :] + terms
+        return not has_suspects and bool(
+            (_residual_squares(problem, basis) >= _LEAST_RESIDUAL_SHARE * sums).all()
+        )
+    if problem.n_rows * problem.n_terms**2 <= _CHEAP_QR and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
+        return False
+    return not has_suspects or _rows_confirm_aliases(problem, basis)
+
+
+def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
+    """Moments cannot tell an exact dependence from one that holds to eight digits."""
+    scaled, varies = basis.scaled, np.isin(basis.aliased, basis.scaled.varying)
+    suspects, coefs = basis.aliased[varies], basis.alias_coefs()[:, varies]
+    combinations = np.zeros((len(suspects), problem.n_terms))
+    combinations[:, scaled.columns[basis.kept]] = coefs.T / scaled.norms[basis.kept]
+    combinations[np.arange(len(suspects)), scaled.columns[suspects]] = -1 / scaled.norms[suspects]
+    squares = np.zeros(len(suspects))
+    for run in _runs(problem, max(1024, _SHORTEST_RUN // len(suspects))):
+        squares += np.square(run.design.combine(combinations)).sum(axis=1)
+    return bool((np.sqrt(squares) <= scaled.rounding_left(suspects, basis.kept, coefs)).all())
+
+
+def _runs(problem: Problem, length: int) -> Iterator[Problem]:
+    """The problem's centring on runs of its rows, so that a pass needs little memory."""
+    sample = problem.sample
+    if sample.n_rows <= length:
+        yield problem
+        return
+    for start in range(0, sample.n_rows, length):
+        yield replace(problem, find_rows=partial(sample.take, slice(start, start + length)))
+
+
+def _correction(problem: Problem, basis: Basis, coefs: Floats) -> Floats:
+    """One step of iterative refinement, which restores the digits that the moments lost."""
+    slopes, norms = np.zeros_like(coefs), basis.scaled.norms[basis.kept]
+    for run in _runs(problem, _SHORTEST_RUN):
+        slopes += run.design.correlate(run.residuals(EVERYTHING, EVERYTHING, coefs))
+    coordinates = matmul(slopes[:, basis.scaled.columns[basis.kept]] / norms, basis.inverse)
+    return basis.solve(coordinates.T).T / norms
+
+
+def _residuals(problem: Problem, coefs: Floats) -> Floats:
+    """The weighted residuals of the rows of positive weight, from the data."""
+    residuals, end = np.empty((len(coefs), problem.n_rows)), 0
+    for run in _runs(problem, _SHORTEST_RUN):
+        own = run.residuals(EVERYTHING, EVERYTHING, coefs)
+        if run.design.weighted:
+            own = own[:, run.design.root_weights > 0]
+        start, end = end, end + own.shape[1]
+        residuals[:, start:end] = own
+    return residuals
+
+
+def _residual_squares(problem: Problem, basis: Basis) -> Floats:
+    if basis.residual_squares is not None:
+        return basis.residual_squares
+    return problem.squares[problem.n_terms :] - np.square(basis.target_coordinates).sum(axis=0)
+
+
+def _quartiles(residuals: Floats) -> Floats:
+    """Sorts in place, which is quicker than np.quantile at every size and needs no copy."""
+    residuals.sort()
+    places = _QUARTILES * (residuals.shape[1] - 1)
+    below = places.astype(np.intp)
+    lower, upper = residuals.take(below, 1), residuals.take(below + 1, 1, mode="clip")
+    return lower + (places - below) * (upper - lower)
+
+
+def _unit_errors(problem: Problem, basis: Basis) -> Floats:
+    errors = np.full(problem.n_terms + 1, np.nan)
+    errors[basis.kept + 1] = np.sqrt(basis.inflation) / basis.scaled.norms[basis.kept]
+    if problem.fit_intercept:
+        errors[0] = np.sqrt(1 / problem.weight + np.square(basis.intercept_row()).sum())
+    return errors
