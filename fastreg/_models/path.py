@@ -12,9 +12,11 @@ from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import require_memory
 from fastreg._fitting.objective import Solution
 from fastreg._models.fitted import Facts, Fitted, Penalty, TargetFit
+from fastreg._models.plotting import plot_path
 from fastreg._reports.criteria import information_criterion
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from scipy.sparse import csr_array
 
     from fastreg._models.fixed import FixedPenalty
@@ -87,6 +89,10 @@ class Path:
         """Coefficients, with a row for each alpha and the Intercept first."""
         values = np.column_stack([self.intercepts, self.coefs])
         return pd.DataFrame(values, pd.Index(self.alphas, name="alpha"), ["Intercept", *self.terms])
+
+    def plot(self, ax: "Axes | None" = None, *, top: int | None = None) -> "Axes":
+        """Draw the coefficients against alpha, and name the `top` terms (by default, ten)."""
+        return plot_path(self._solution, self._facts, self._penalty, ax, top)
 
     def select(self, criterion: str = "bic") -> "FixedPenalty":
         """The fitted estimator at the alpha with the lowest "aic", "bic" or "ebic" (extended BIC)."""

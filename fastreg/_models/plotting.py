@@ -1,2 +1,126 @@
-def plot_model(*a):
-    raise NotImplementedError
+"""Turns a fitted model into the plain arrays that the plots are drawn from."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastreg._data.dataset import read_targets
+from fastreg._data.design import Floats
+from fastreg._data.errors import counted, quoted
+from fastreg._data.names import title
+from fastreg._data.table import as_table
+from fastreg._fitting.objective import Solution
+from fastreg._models.dependence import dependence
+from fastreg._models.fitted import Facts, Fitted, Penalty, Search
+from fastreg._models.parameters import is_integer
+from fastreg._reports.plots import Terms, draw_coefficients, draw_path, draw_search, mark_alphas
+from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The arguments that each kind of plot takes, beside `ax` and `target`.
+_ARGUMENTS = {
+    "coefficients": ["top"],
+    "cv": [],
+    "path": ["top"],
+    "residuals": ["X", "y"],
+    "fit": ["X", "y", "column", "top"],
+}
+_NAMED_ROWS, _NAMED_LINES, _MOST_NAMES = 20, 10, 500
+
+
+def plot_model(
+    fitted: Fitted,
+    kind: str | None,
+    ax: "Axes | None",
+    X: Any,
+    y: Any,
+    column: Any,
+    target: Any,
+    top: int | None,
+) -> "Axes":
+    facts, place = fitted.facts, fitted.facts.place_of(target)
+    fit = fitted.fits[place]
+    if kind is None:
+        kind = "coefficients" if fit.search is None else "cv"
+    _check_arguments(kind, X=X, y=y, column=column, top=top)
+    if kind == "coefficients":
+        terms = _terms(facts, fit.penalty, slice(None))
+        return draw_coefficients(ax, fit.coefs, terms, _most_names(top, _NAMED_ROWS))
+    if kind in ("cv", "path"):
+        return _plot_search(fit.search, kind, ax, top)
+    targets = _observed(facts, place, kind, X, y)
+    predictions = facts.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
+    predicted = ~np.isnan(predictions)
+    if not predicted.any():
+        raise ValueError("No row of X has a prediction: each has a missing value or a new label.")
+    targets, predictions = targets[predicted], predictions[predicted]
+    name, observed = title(facts.target_names[place]) if facts.target_names else "y", ~np.isnan(targets)
+    if kind == "residuals":
+        return draw_residuals(ax, predictions[observed], (targets - predictions)[observed], name)
+    model = dependence(facts.encoding, fit.coefs, X, predictions, column, _most_names(top, _NAMED_ROWS))
+    if model.labels is None:
+        rows = observed & ~np.isnan(model.values)
+        return draw_curve(ax, model.values[rows], targets[rows], model.grid, model.means, model.column, name)
+    rows = observed & np.isin(model.values, model.grid)
+    places, n_labels = (
+        model.grid.searchsorted(model.values[rows]),
+        int(np.isfinite(np.unique(model.values)).sum()),
+    )
+    return draw_levels(ax, places, targets[rows], model.labels, model.means, n_labels, model.column, name)
+
+
+def plot_path(
+    solution: Solution, facts: Facts, penalty: Penalty, ax: "Axes | None", top: int | None
+) -> "Axes":
+    terms = _terms(facts, penalty, solution.columns)
+    return draw_path(ax, solution.alphas, solution.coefs, terms, _most_names(top, _NAMED_LINES))
+
+
+def _plot_search(search: Search | None, kind: str, ax: "Axes | None", top: int | None) -> "Axes":
+    if search is None:
+        raise ValueError(
+            f'plot("{kind}") needs a RidgeCV, LassoCV or ElasticNetCV. '
+            "For a path without cross-validation, use, for example, Lasso().path(X, y).plot()."
+        )
+    ax = draw_search(ax, search.results, search.best) if kind == "cv" else search.path.plot(ax, top=top)
+    mark_alphas(ax, search.results, search.best, search.within_one_se, search.chosen)
+    return ax
+
+
+def _terms(facts: Facts, penalty: Penalty | None, columns: Any) -> Terms:
+    """Raw coefficients would rank terms by their units, so they are drawn only if the penalty saw them."""
+    standardised = penalty is None or penalty.standardize
+    scales = np.sqrt(facts.term_squares[columns] / facts.weight) if standardised else None
+    return Terms(facts.encoding.terms, np.arange(facts.encoding.n_terms)[columns], scales)
+
+
+def _observed(facts: Facts, place: int, kind: str, X: Any, y: Any) -> Floats:
+    """One target's values. y may hold it alone or all the targets, or be left out if X has its column."""
+    if y is None and facts.target_names and (table := as_table(X)):
+        y = facts.target_names[place] if facts.target_names[place] in table.header.positions else None
+    if X is None or y is None:
+        raise ValueError(f'A model keeps no rows, so this plot needs some: plot("{kind}", X=..., y=...).')
+    targets = read_targets(X, y)[0]
+    if targets.shape[1] not in (1, len(facts.targets)):
+        fitted = counted(len(facts.targets), "target")
+        raise ValueError(f"y has {counted(targets.shape[1], 'column')}, but the model has {fitted}.")
+    return targets[:, place if targets.shape[1] > 1 else 0]
+
+
+def _check_arguments(kind: Any, **given: Any) -> None:
+    if not isinstance(kind, str) or kind not in _ARGUMENTS:
+        raise ValueError(f"kind must be one of {quoted(_ARGUMENTS)}, not {quoted([kind])}.")
+    for name, value in given.items():
+        if value is not None and name not in _ARGUMENTS[kind]:
+            kinds = quoted(other for other, names in _ARGUMENTS.items() if name in names)
+            raise ValueError(f'plot("{kind}") does not use {name}. The kinds that do are {kinds}.')
+
+
+def _most_names(top: Any, default: int) -> int:
+    if top is None:
+        return default
+    if not is_integer(top) or not 1 <= top <= _MOST_NAMES:
+        raise ValueError(f"top must be a whole number from 1 to {_MOST_NAMES}, not {quoted([top])}.")
+    return int(top)

@@ -1,0 +1,79 @@
+"""Pictures of a model against rows of data."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.errors import counted
+from fastreg._reports.canvas import BLUE, NAME_SIZE, RED, finish, name_rows, number, prepared, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BINS, _FEWEST_BIN_ROWS = 20, 30
+_MOST_VECTOR_POINTS = 5_000  # more are rasterised, to keep SVG and PDF files small
+_MODEL = "model, all else equal"
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+def draw_residuals(ax: "Axes | None", predictions: Floats, residuals: Floats, target: str) -> "Axes":
+    """Residuals against predictions, with a line through local means that shows any bend."""
+    ax = prepared(ax)
+    _scatter(ax, predictions, residuals)
+    ax.axhline(0, color="black", linewidth=0.8)
+    if (n_bins := min(len(residuals) // _FEWEST_BIN_ROWS, _MOST_BINS)) > 2:
+        # Equal predictions share a bin, or rows sorted by the target would fake a trend.
+        edges = np.quantile(predictions, np.arange(1, n_bins) / n_bins)
+        bins = np.unique(edges.searchsorted(predictions), return_inverse=True)[1]
+        means = [np.bincount(bins, values) / np.bincount(bins) for values in (predictions, residuals)]
+        ax.plot(*means, color=RED, linewidth=1.8, label="local mean")
+        _legend(ax)
+    title = f"{counted(len(residuals), 'row')}, RMSE {number(np.sqrt(np.mean(residuals**2)))}"
+    return finish(ax, title, f"Predicted {shortened([target])[0]}", "Residual")
+
+
+def draw_curve(
+    ax: "Axes | None", values: Floats, targets: Floats, grid: Floats, curve: Floats, column: str, target: str
+) -> "Axes":
+    """The target against a column of numbers, and the model's curve over `grid`."""
+    ax = prepared(ax)
+    _scatter(ax, values, targets)
+    ax.plot(grid, curve, color=RED, linewidth=2, marker="o" if len(grid) <= 2 else "", label=_MODEL)
+    _legend(ax)
+    return finish(ax, counted(len(values), "row"), *shortened([column, target]))
+
+
+def draw_levels(
+    ax: "Axes | None",
+    places: Indices,
+    targets: Floats,
+    labels: Sequence[str],
+    fitted: Floats,
+    n_labels: int,
+    column: str,
+    target: str,
+) -> "Axes":
+    """A strip of targets for each label, and the model's value. Row i has label `labels[places[i]]`."""
+    ax = prepared(ax, len(labels))
+    jitter = np.arange(len(places)) * _GOLDEN_RATIO % 1 - 0.5
+    _scatter(ax, targets, places + 0.6 * jitter)
+    ax.plot(fitted, range(len(labels)), "D", color=RED, markeredgecolor="white", label=_MODEL)
+    name_rows(ax, labels)
+    _legend(ax)
+    title = counted(n_labels, "label")
+    title = title if len(labels) == n_labels else f"Commonest {len(labels)} of {title}"
+    return finish(ax, title, *shortened([target, column]))
+
+
+def _scatter(ax: "Axes", x: Floats, y: Floats) -> None:
+    # Fainter and smaller in a crowd, but never so faint that an outlier is lost.
+    weight = float(np.clip(12 / np.sqrt(max(len(x), 1)), 0.25, 0.7))
+    rasterized = len(x) > _MOST_VECTOR_POINTS
+    ax.plot(x, y, "o", color=BLUE, alpha=weight, markersize=2 + 4 * weight, mew=0, rasterized=rasterized)
+
+
+def _legend(ax: "Axes") -> None:
+    # Above the axes, where it hides no row; a search for the emptiest corner is slow on many.
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, frameon=False, fontsize=NAME_SIZE)
