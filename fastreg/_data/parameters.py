@@ -3,7 +3,7 @@
 import functools
 import inspect
 import reprlib
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from fastreg._data.errors import suggestion
 
@@ -14,6 +14,9 @@ _BRIEF.maxstring = _BRIEF.maxother = 200
 class Parameterised:
     """An object whose constructor stores each argument, unchanged, under the argument's name."""
 
+    # The class whose defaults an argument of None stands for, so that `encoder__degree` can be set on it.
+    _nested: ClassVar[dict[str, type["Parameterised"]]] = {}
+
     @classmethod
     @functools.cache
     def _defaults(cls) -> dict[str, Any]:
@@ -22,8 +25,7 @@ class Parameterised:
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the constructor's arguments, given its `locals()`."""
-        for name in self._defaults():
-            setattr(self, name, arguments[name])
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; with `deep`, also theirs, under names like `encoder__degree`."""
@@ -39,6 +41,8 @@ class Parameterised:
         # Outer names first, so that `encoder__degree` applies to an `encoder` given in the same call.
         for key in sorted(parameters, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
+            if inner and name in self._nested and values[name] is None:
+                values[name] = self._nested[name]()
             if name not in values or (inner and not isinstance(values[name], Parameterised)):
                 hint = suggestion(key, self.get_params())
                 raise ValueError(f"Invalid parameter {key!r} for {type(self).__name__}. {hint}")
