@@ -120,7 +120,7 @@ def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
 
 
 def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) -> tuple[Indices, Indices]:
-    """Reflect the matrix by a panel's terms, up to its first aliased one: those taken, and those left to try."""
+    """Reflect by a panel's terms, up to the first aliased one. Returns those taken and those left to try."""
     rank = len(kept)
     coefs = _solve_upper(matrix[:rank, kept], matrix[:rank, panel])
     is_new = _lengths(matrix[rank:, panel]) > scaled.rounding_left(panel, kept, coefs)

@@ -17,7 +17,7 @@ INTERCEPT = -1
 _CHEAP_QR = 1e7  # rows times terms squared
 # Residual squares below this share of the sums that they are a difference of have under 8 good digits.
 _LEAST_RESIDUAL_SHARE = 1e-7
-_SHORTEST_RUN = 2**17
+_RUN_ROWS = 2**17
 _QUARTILES = np.linspace(0, 1, 5)
 
 
@@ -43,10 +43,7 @@ def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
     else:
         if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
             coefs[:, columns[basis.kept]] += _correction(problem, basis, coefs)
-        residuals = _residuals(problem, coefs)
-        squares, quantiles = np.einsum("ij,ij->i", residuals, residuals), _quartiles(residuals)
-    if problem.n_rows == len(basis.kept) + problem.fit_intercept:
-        squares, quantiles = 0 * squares, None if quantiles is None else np.zeros_like(quantiles)
+        squares, quantiles = _measure_residuals(problem, coefs)
     means = problem.means
     intercepts = means[problem.n_terms :] - matmul(coefs, means[: problem.n_terms, None])[:, 0]
     errors, aliased = _unit_errors(problem, basis), parents_of_aliased(problem, basis)
@@ -107,7 +104,7 @@ def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
     combinations[:, scaled.columns[basis.kept]] = coefs.T / scaled.norms[basis.kept]
     combinations[np.arange(len(suspects)), scaled.columns[suspects]] = -1 / scaled.norms[suspects]
     squares = np.zeros(len(suspects))
-    for run in _runs(problem, max(1024, _SHORTEST_RUN // len(suspects))):
+    for run in _runs(problem, max(1024, _RUN_ROWS // len(suspects))):
         squares += np.square(run.design.combine(combinations)).sum(axis=1)
     return bool((np.sqrt(squares) <= scaled.rounding_left(suspects, basis.kept, coefs)).all())
 
@@ -125,22 +122,27 @@ def _runs(problem: Problem, length: int) -> Iterator[Problem]:
 def _correction(problem: Problem, basis: Basis, coefs: Floats) -> Floats:
     """One step of iterative refinement, which restores the digits that the moments lost."""
     slopes, norms = np.zeros_like(coefs), basis.scaled.norms[basis.kept]
-    for run in _runs(problem, _SHORTEST_RUN):
+    for run in _runs(problem, _RUN_ROWS):
         slopes += run.design.correlate(run.residuals(EVERYTHING, EVERYTHING, coefs))
     coordinates = matmul(slopes[:, basis.scaled.columns[basis.kept]] / norms, basis.inverse)
     return basis.solve(coordinates.T).T / norms
 
 
-def _residuals(problem: Problem, coefs: Floats) -> Floats:
-    """The weighted residuals of the rows of positive weight, from the data."""
-    residuals, end = np.empty((len(coefs), problem.n_rows)), 0
-    for run in _runs(problem, _SHORTEST_RUN):
-        own = run.residuals(EVERYTHING, EVERYTHING, coefs)
+def _measure_residuals(problem: Problem, coefs: Floats) -> tuple[Floats, Floats]:
+    """From the data: the sum of squares and the quartiles of the weighted residuals, for each target."""
+    residuals, sums, end = np.empty((len(coefs), problem.n_rows)), np.zeros(len(coefs)), 0
+    for run in _runs(problem, _RUN_ROWS):
+        own, roots = run.residuals(EVERYTHING, EVERYTHING, coefs), run.design.root_weights
+        sums += np.einsum("ij,j->i", own, roots)
         if run.design.weighted:
-            own = own[:, run.design.root_weights > 0]
+            own = own[:, roots > 0]
         start, end = end, end + own.shape[1]
         residuals[:, start:end] = own
-    return residuals
+    squares = np.einsum("ij,ij->i", residuals, residuals)
+    if problem.fit_intercept:
+        # Means are rounded, which shifts all residuals alike: by 1e-7, if a mean is 1e9.
+        squares = np.maximum(squares - sums * (sums / problem.weight), 0)
+    return squares, _quartiles(residuals)
 
 
 def _residual_squares(problem: Problem, basis: Basis) -> Floats:

@@ -1,1 +1,57 @@
-class Summary: ...
+"""What the reports of all estimators share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fastreg._data.errors import counted
+from fastreg._reports.layout import Block, as_html, as_text
+
+_MOST_TERMS = 50
+
+
+@dataclass(eq=False, repr=False)
+class Summary(ABC):
+    """A report on a fitted model. Print it, or leave it as the last line of a notebook cell."""
+
+    title: str
+    table: pd.DataFrame  # by term, with the Intercept first if there is one
+    n_rows: int  # of positive weight
+    n_dropped: int
+    r2: float
+
+    def to_text(self, max_terms: int | None = _MOST_TERMS) -> str:
+        """The report as it prints, listing at most `max_terms` terms. None lists them all."""
+        return as_text(self.title, self._blocks(self._limit(max_terms)))
+
+    def to_html(self, max_terms: int | None = _MOST_TERMS) -> str:
+        """The same as an HTML fragment."""
+        return as_html(self.title, self._blocks(self._limit(max_terms)))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    @abstractmethod
+    def _blocks(self, max_terms: int) -> list[Block]: ...
+
+    def _limit(self, max_terms: int | None) -> int:
+        if max_terms is not None and max_terms < 1:
+            raise ValueError(f"max_terms must be at least 1, or None, not {max_terms!r}.")
+        return len(self.table) if max_terms is None else max_terms
+
+    @property
+    def _has_intercept(self) -> bool:
+        return len(self.table) > 0 and self.table.index[0] == "Intercept"
+
+    @property
+    def _rows_used(self) -> str:
+        dropped = f" ({counted(self.n_dropped, 'row')} with missing values dropped)" if self.n_dropped else ""
+        return f"{self.n_rows:,}{dropped}"
+
+    @property
+    def _r2_name(self) -> str:
+        return "R-squared" if self._has_intercept else "R-squared about zero"

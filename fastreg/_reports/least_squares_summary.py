@@ -1,0 +1,134 @@
+"""Standard errors, tests and intervals for least squares, as in R's summary(lm)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.design import Floats
+from fastreg._data.errors import counted, joined
+from fastreg._reports.layout import Block, Grid, number, shortened
+from fastreg._reports.summary import Summary
+
+_MOST_ALIASED = 15
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_SMALLEST_P = 1e-300
+_ROUNDING_SHARE = 1e-26  # of the target's squares: residuals this small are rounding error
+
+
+def coefficient_table(
+    terms: list[str], estimates: Floats, errors: Floats, df_resid: int, confidence: float
+) -> pd.DataFrame:
+    from scipy.special import stdtr, stdtrit
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = estimates / errors
+    margins = -stdtrit(df_resid, (1 - confidence) / 2) * errors if df_resid else np.nan
+    columns = {"estimate": estimates, "std_error": errors, "t": t, "p_value": 2 * stdtr(df_resid, -np.abs(t))}
+    intervals = {"ci_low": estimates - margins, "ci_high": estimates + margins}
+    return pd.DataFrame(columns | intervals, pd.Index(terms, name="term"))
+
+
+def f_test(explained: float, df_model: int, sigma: float, df_resid: int) -> tuple[float, float]:
+    """The F statistic against the model without terms, and its p-value."""
+    from scipy.special import fdtrc
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        f = np.float64(explained) / df_model / sigma**2
+    return float(f), float(fdtrc(df_model, df_resid, f))
+
+
+@dataclass(eq=False, repr=False)
+class LeastSquaresSummary(Summary):
+    """A figure that the data does not define is NaN."""
+
+    adj_r2: float
+    sigma: float
+    f: float
+    f_p_value: float
+    df_model: int
+    df_resid: int
+    confidence: float
+    aliased: dict[str, list[str]]  # the earlier terms that each is a combination of
+    residual_quantiles: "pd.Series[float] | None"  # of sqrt(w) r
+
+    def _blocks(self, max_terms: int) -> list[Block]:
+        return [
+            *self._residuals(),
+            *self._coefficients(max_terms),
+            *self._aliases(max_terms),
+            *self._figures(),
+        ]
+
+    def _residuals(self) -> list[Block]:
+        if (quantiles := self.residual_quantiles) is None or self.df_resid == 0:
+            return []
+        return [Grid([[str(quantiles.name), *map(number, quantiles)]], "<>>>>>", ["", *quantiles.index])]
+
+    def _coefficients(self, max_terms: int) -> list[Block]:
+        table, notes = self.table[self.table["estimate"].notna()], []
+        if table.empty:
+            return []
+        first = int(self._has_intercept)
+        if (n_terms := len(table) - first) > max_terms:
+            strongest = np.argsort(-np.abs(table["t"].to_numpy()[first:]), kind="stable")[:max_terms]
+            table = table.iloc[[*range(first), *(first + np.sort(strongest))]]
+            which = "those with the largest |t|" if self.df_resid else "the first"
+            notes.append(f"Showing {max_terms:,} of {n_terms:,} estimated terms: {which}. All are in .table.")
+        if self.df_resid == 0:
+            rows = [[shortened(str(term)), number(value)] for term, value in table["estimate"].items()]
+            return [Grid(rows, "<>", ["", "Estimate"]), *notes]
+        rows = [
+            [shortened(term), *map(number, (estimate, error, low, high)), _t_text(t), _p_text(p), _stars(p)]
+            for term, estimate, error, t, p, low, high in table.itertuples()
+        ]
+        tails = [f"{50 + side * 50 * self.confidence:.6g}%" for side in (-1, 1)]
+        header = ["", "Estimate", "Std. error", *tails, "t", "p", ""]
+        legend = ", ".join(f"{stars} p < {level}" for level, stars in _STARS)
+        return [Grid(rows, "<>>>>>><", header), *notes, f"Significance: {legend}"]
+
+    def _aliases(self, max_terms: int) -> list[Block]:
+        if not self.aliased:
+            return []
+        shown = list(self.aliased)[: max_terms if max_terms >= len(self.table) else _MOST_ALIASED]
+        rows = [[shortened(term), joined(self.aliased[term], shortened) or "(always zero)"] for term in shown]
+        if hidden := len(self.aliased) - len(shown):
+            rows.append([f"and {hidden:,} more", "(see .aliased)"])
+        return [
+            Grid(
+                rows, "<<", [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
+            )
+        ]
+
+    def _figures(self) -> list[Block]:
+        rows = [["Rows", self._rows_used]]
+        if self.df_resid == 0:
+            note = "There are as many coefficients as rows, so the fit is exact and nothing can be tested."
+            return [Grid(rows, "<<"), f"{note} Use fewer terms, or Ridge or Lasso."]
+        rows.append(["Residual standard error", f"{number(self.sigma)} on {_degrees(self.df_resid)}"])
+        if not np.isnan(self.r2):
+            rows.append([self._r2_name, f"{self.r2:.4f}, adjusted {self.adj_r2:.4f}"])
+        if not np.isnan(self.f):
+            test = f"{number(self.f)} on {self.df_model:,} and {self.df_resid:,} degrees of freedom"
+            rows.append(["F statistic", f"{test}, p-value {_p_text(self.f_p_value)}"])
+        is_perfect = self.sigma == 0 or self.df_resid < _ROUNDING_SHARE * self.f * self.df_model
+        note = "The fit is essentially perfect, so the standard errors and tests measure only rounding."
+        return [Grid(rows, "<<"), *[note] * is_perfect]
+
+
+def _degrees(count: int) -> str:
+    return f"{counted(count, 'degree')} of freedom"
+
+
+def _t_text(t: float) -> str:
+    return f"{t:.2f}" if abs(t) < 1e4 else number(t, 3)
+
+
+def _p_text(p: float) -> str:
+    if p < _SMALLEST_P:
+        return f"<{_SMALLEST_P}"
+    return "" if np.isnan(p) else f"{p:.1e}" if p < 1e-3 else f"{p:.4f}"
+
+
+def _stars(p: float) -> str:
+    return next((stars for level, stars in _STARS if p < level), "")

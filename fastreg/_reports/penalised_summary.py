@@ -1,0 +1,107 @@
+"""The report on a penalised fit. It has no p-values: shrinkage and selection would make them wrong."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.errors import counted
+from fastreg._reports.layout import Block, Grid, number, shortened
+from fastreg._reports.summary import Summary
+
+
+class Validation(NamedTuple):
+    n_folds: int
+    n_points: int
+    # The rows "min" and "1se" of cv_results_. One split has no standard error, and so no "1se".
+    points: pd.DataFrame
+    chosen: str
+
+
+@dataclass(eq=False, repr=False)
+class PenalisedSummary(Summary):
+    """`table` has each `estimate`, and as `standardized` the estimate times its term's standard deviation."""
+
+    alpha: float
+    l1_ratio: float | None  # None is Ridge
+    relax: float
+    standardize: bool
+    has_factors: bool
+    objective: float  # at the reported coefficients
+    gap: float
+    rmse: float
+    cv: Validation | None
+
+    @property
+    def selected(self) -> list[str]:
+        """The terms that are not zero, by falling size of standardised estimate."""
+        return list(self._selected_rows().index)
+
+    def _selected_rows(self) -> pd.DataFrame:
+        terms = self.table.iloc[int(self._has_intercept) :]
+        terms = terms[terms["estimate"] != 0]
+        return terms.iloc[np.argsort(-np.abs(terms["standardized"].to_numpy()), kind="stable")]
+
+    def _blocks(self, max_terms: int) -> list[Block]:
+        selected = self._selected_rows()
+        blocks: list[Block] = [self._figures(len(selected)), *self._validation()]
+        shown = pd.concat([self.table.iloc[: int(self._has_intercept)], selected.iloc[:max_terms]])
+        if not shown.empty:
+            rows = [[shortened(term), *map(number, values)] for term, *values in shown.itertuples()]
+            blocks.append(Grid(rows, "<>>", ["", "Estimate", "Standardized"]))
+        if len(selected) > max_terms:
+            blocks.append(f"Showing the largest {max_terms:,} of {len(selected):,} terms. All are in .table.")
+        return blocks
+
+    def _figures(self, n_selected: int) -> Grid:
+        mix = "" if self.l1_ratio in (None, 1) else f", l1_ratio {self.l1_ratio:g}"
+        relax = f", relax {self.relax:g}" if self.relax else ""
+        scale = "standardized coefficients" if self.standardize else "coefficients in original units"
+        value = number(self.objective, 6) + (" after relaxing" if self.relax else "")
+        r2 = "" if np.isnan(self.r2) else f", {self._r2_name} {self.r2:.4f}"
+        rows = [
+            ["Rows", self._rows_used],
+            ["Objective", f"{self._formula()} = {value}"],
+            ["Penalty", f"alpha {self.alpha:.6g}{mix}{relax}; b are the {scale}"],
+            ["Relative duality gap", f"{self.gap:.2g}"],
+            ["Selected", f"{n_selected:,} of {counted(len(self.table) - self._has_intercept, 'term')}"],
+            ["Training error", f"RMSE {number(self.rmse)}{r2}"],
+        ]
+        return Grid(rows, "<<")
+
+    def _formula(self) -> str:
+        square = "b^2 / (2 sd(y))" if self.standardize else "b^2 / 2"
+        prices: dict[float | None, str] = {None: "b^2", 1: "|b|", 0: square}
+        price = prices.get(self.l1_ratio, f"l1_ratio |b| + (1 - l1_ratio) {square}")
+        if self.has_factors:
+            price = f"factor * {price}" if self.l1_ratio in prices else f"factor * ({price})"
+        return f"{'RSS' if self.l1_ratio is None else 'MSE / 2'} + alpha sum({price})"
+
+    def _validation(self) -> list[Block]:
+        if self.cv is None:
+            return []
+        n_folds, n_points, points, chosen = self.cv
+        method = (
+            "Hold-out" if n_folds == 1 else "Leave-one-out" if n_folds == self.n_rows else f"{n_folds}-fold"
+        )
+        names = {"min": "Least error", "1se": "Within one standard error"}
+        rows = [
+            [
+                names[str(rule)],
+                f"{point['alpha']:.6g}",
+                *(number(point[name]) for name in ("mse", "se")),
+                f"{point['nonzero']:,.0f}",
+                "chosen" if rule == chosen else "",
+            ]
+            for rule, point in points.iterrows()
+        ]
+        header = [
+            f"{method} validation, {counted(n_points, 'point')}",
+            "alpha",
+            "MSE",
+            "Std. error",
+            "Terms",
+            "",
+        ]
+        return [Grid(rows, "<>>>><", header)]
