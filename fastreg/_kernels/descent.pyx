@@ -150,6 +150,7 @@ cdef class FactoredDescent(Descent):
         """Run conjugate gradients on the face. True when a term met a wall and left it."""
         cdef Py_ssize_t i, _step, blocker, size = self.factor.size
         cdef double alignment = INFINITY, previous, length
+        cdef bint is_noise
         for _step in range(MOST_STEPS):
             if self.settled(self.factor.terms, size, tolerance if _step else 0):
                 break
@@ -159,14 +160,28 @@ cdef class FactoredDescent(Descent):
             previous, alignment = alignment, dot(size, self.pulls, self.preconditioned)
             if not alignment > 0:
                 break
-            length = alignment / self.turn(alignment / previous)
+            # Dependent terms turn rounding error into a long, flat direction, which conjugate gradients
+            # would follow for ever. A plain damped step corrects the other directions all the same.
+            is_noise = alignment <= self.rounding_along(self.preconditioned)
+            length = alignment / self.turn(0 if is_noise else alignment / previous)
+            length = min(length, 1.0) if is_noise else length
             blocker = self.shorten_to_wall(&length)
             for i in range(size):
                 self.advance(i, INFINITY if i == blocker else length)
             add_scaled(size, -length, self.image, self.pulls)
             if self.release_stopped():
                 return True
+            if is_noise:
+                break
         return False
+
+    cdef double rounding_along(self, const double* direction) noexcept nogil:
+        """How much of the objective's slope along a direction in the face may be rounding error."""
+        cdef Py_ssize_t i
+        cdef double total = 0
+        for i in range(self.factor.size):
+            total += self.penalties[self.factor.terms[i]].rounding * abs(direction[i])
+        return total / 4
 
     cdef double turn(self, double momentum) noexcept nogil:
         """Set the next direction and its image under the Hessian; return the curvature along it.

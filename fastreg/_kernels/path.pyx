@@ -211,7 +211,7 @@ cdef class PathSolver:
     cdef void measure(self) noexcept nogil:
         """Set `gap` by the formula above, relative to the objective at zero; `objective`; `optimal`."""
         cdef double squares = self.loss.refresh(), share = 1, l1_total = 0, gap = 0
-        cdef double coef, slope, reach, excess
+        cdef double coef, slope, reach, excess, doubt = 0
         cdef Py_ssize_t term
         cdef Penalty* penalty
         self.estimate_rounding()
@@ -229,6 +229,7 @@ cdef class PathSolver:
             slope = share * (self.loss.slopes[term] - penalty.l2 * coef)
             squares += penalty.l2 * coef * coef
             l1_total += penalty.l1 * abs(coef)
+            doubt += penalty.rounding * abs(coef)
             gap += penalty.l1 * abs(coef) - slope * coef
             excess = abs(slope) - penalty.l1
             if excess > penalty.rounding:
@@ -237,6 +238,9 @@ cdef class PathSolver:
         gap += (1 - share) * (1 - share) * squares / 2
         self.objective = squares / 2 + l1_total
         self.gap = 0 if gap <= 0 else gap / (self.loss.total_squares / 2)
+        # Huge coefficients that cancel drown every slope in rounding error. That must not pass for optimal.
+        if doubt > 0:
+            self.gap += (doubt / self.loss.total_squares) ** 2
 
 
 cdef void extend_line(double* current, double* earlier, Py_ssize_t size, double ratio) noexcept nogil:
