@@ -20,6 +20,7 @@ _SPARSE_BATCH = 4  # a pass over sparse data is cheap beside a solve that has to
 _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
 _MARGIN = 0.9  # terms forecast to come this close to entering join the working set
 _FEWEST_NEWCOMERS = 150
+_NO_SLOPE = 1e-10  # a correlation this small is what rounding leaves of one that is zero
 
 
 class LassoSolver:
@@ -32,7 +33,9 @@ class LassoSolver:
 
     def largest_alpha(self) -> float:
         """The smallest alpha at which every penalised term is zero."""
-        return float(self._first_levels.max())
+        squares, levels = self.problem.squares, self._first_levels
+        greatest_slopes = np.sqrt(squares[: len(levels)]) * np.sqrt(squares[len(levels) + self.target])
+        return float(levels.max(where=levels * self.l1[0] > _NO_SLOPE * greatest_slopes, initial=0))
 
     def path(self, alphas: Floats, known: Solution | None = None) -> Solution:
         """Solve at falling alphas, continuing from any known solutions."""

@@ -9,7 +9,7 @@ from fastreg._data.memory import fits_in_memory, require_memory
 from fastreg._fitting.objective import Objective, Solution
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import EVERYTHING
-from fastreg._fitting.spectra import DualSpectrum, PrimalSpectrum, SingularSpectrum, significant
+from fastreg._fitting.spectra import DualSpectrum, PrimalSpectrum, SingularSpectrum
 from fastreg._kernels.blas import solve_definite
 from fastreg._kernels.path import SLOPE_ROUNDING
 
@@ -47,9 +47,8 @@ class RidgeSolver:
             trace = (self._squares[penalised] / self._weights[penalised]).sum()
             values = np.array([trace / max(1, min(self.problem.n_rows, int(penalised.sum())))])
         else:
-            values = self.spectrum.values
-        values = values[significant(values)]
-        if len(values) == 0:
+            values = self.spectrum.significant_values
+        if not values.any():
             values = np.ones(1)
         return 1e3 * values.max() / self.scale(target), 1e-4 * values.min() / self.scale(target)
 
@@ -64,7 +63,7 @@ class RidgeSolver:
     def degrees_of_freedom(self, target: int, alphas: Floats) -> Floats:
         if self._iterative:
             return np.full(len(alphas), np.nan)
-        values = self.spectrum.values[significant(self.spectrum.values)]
+        values = self.spectrum.significant_values
         return self.spectrum.n_free + (values / (values + alphas[:, None] * self.scale(target))).sum(axis=1)
 
     def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:

@@ -18,8 +18,9 @@ from fastreg._kernels.blas import eigh, matmul, solve_definite
 _NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
 
 
-def significant(values: Floats) -> np.ndarray:
-    return values > _NEGLIGIBLE * values.max(initial=0)
+def significant(values: Floats, size: float = 0.0) -> np.ndarray:
+    """`size` is that of the matrix before any projection, which may leave nothing but rounding error."""
+    return values > _NEGLIGIBLE * values.max(initial=size)
 
 
 def _eigh(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
@@ -55,8 +56,10 @@ class PrimalSpectrum:
         free_basis = self._orthonormal_basis(columns[free])
         overlap = matmul(free_basis.T, gram[np.ix_(columns[free], columns[penalised])])
         rest = gram[np.ix_(columns[penalised], columns[penalised])] - matmul(overlap.T, overlap)
+        sizes = problem.squares[columns[penalised]] / weights[penalised]
         values, vectors = _eigh(problem, rest * scales * scales[:, None])
         self.values = np.maximum(values, 0)
+        self.significant_values = values[significant(values, sizes.max(initial=0))]
         self.n_free = free_basis.shape[1]
         self._basis = np.zeros((len(columns), self.n_free + len(penalised)))
         self._basis[free, : self.n_free] = free_basis
@@ -111,7 +114,7 @@ class DualSpectrum:
         self.n_free = self._span.basis.shape[1] - problem.fit_intercept
         kernel = design.row_gram(np.sqrt(self._inverse_weights))
         self._kernel = self._span.remove_from(self._span.remove_from(kernel).T) if self.n_free else kernel
-        self._typical_value = max(np.trace(self._kernel) / len(kernel), np.finfo(float).tiny)
+        self._typical_value = np.trace(kernel) / len(kernel) or 1.0
         self._targets = self._span.remove_from(problem.targets)
 
     def _kernel_with_span_at(self, value: float) -> Floats:
@@ -127,6 +130,10 @@ class DualSpectrum:
     @property
     def values(self) -> Floats:
         return self._eigen[0]
+
+    @property
+    def significant_values(self) -> Floats:
+        return self.values[significant(self.values, self._typical_value)]
 
     def duals(self, target: int, alphas: Floats) -> Floats:
         values, vectors = self._eigen
@@ -174,7 +181,7 @@ class SingularSpectrum:
             right, values, left = problem.workers.run_lapack(
                 lambda: scipy.linalg.svd(rest, full_matrices=False), cost
             )
-        kept = significant(values)
+        kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))
         self._left, self._values, self._right = left[kept], values[kept], right[:, kept]
 
     def coefs(self, target: int, alpha: float) -> Floats:
