@@ -7,6 +7,9 @@ a chunk lacks is a column of zeros there, and a key that the final encoding lack
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastreg._data.arguments import read_arguments
 from fastreg._data.dataset import Dataset, matrix_dataset, sample_dataset
 from fastreg._data.options import DEFAULT_OPTIONS, read_options
@@ -15,11 +18,18 @@ from fastreg._data.sample import Sample, read_sample
 from fastreg._data.survey import Survey, survey_sample
 from fastreg._data.table import array_as_table, as_table
 
-__all__ = ["Survey", "needs_two_passes", "prepare_chunk", "survey_chunk"]
-
 
 def needs_two_passes(encoder: Parameterised | None) -> bool:
     return read_options(encoder).needs_all_rows
+
+
+def require_one_pass(encoder: Parameterised | None) -> None:
+    if needs_two_passes(encoder):
+        raise ValueError(
+            "Imputed means and orthogonal polynomials need two passes over the chunks, and an iterator or "
+            "partial_fit allows one. Give fit a list of chunks or a function that returns them, or use "
+            'basis="raw" and missing="drop".'
+        )
 
 
 def survey_chunk(
@@ -31,6 +41,22 @@ def survey_chunk(
 ) -> Survey:
     """The first of two passes."""
     return _survey(_read(chunk, y, sample_weight, labels, encoder))
+
+
+def chunk_labels(
+    chunk: Any, y: Any, sample_weight: Any, labels: Mapping[str, Any], encoder: Parameterised | None
+) -> dict[str, NDArray[Any]]:
+    """The groups and the like, of the rows that a fit keeps."""
+    read = _read(chunk, y, sample_weight, labels, encoder)
+    return read.labels if isinstance(read, Dataset) else read.arguments.labels
+
+
+def has_weighted_rows(chunk: Any, y: Any, sample_weight: Any) -> bool:
+    """Whether some row is neither wholly empty nor of weight zero."""
+    table = as_table(chunk)
+    arguments = read_arguments(table, chunk.shape[0], y, sample_weight, None)
+    counts = np.ones(chunk.shape[0], dtype=bool) if table is None else ~arguments.empty_rows(table)
+    return bool(counts.any() if arguments.weights is None else arguments.weights[counts].any())
 
 
 def prepare_chunk(
@@ -45,11 +71,8 @@ def prepare_chunk(
 
     `survey` is the merged result of the first pass, if the encoder needs one.
     """
-    if survey is None and needs_two_passes(encoder):
-        raise ValueError(
-            "Imputed means and orthogonal polynomials need two passes over the chunks. Pass a list of chunks "
-            'or a function that returns them, or use basis="raw" and missing="drop".'
-        )
+    if survey is None:
+        require_one_pass(encoder)
     read = _read(chunk, y, sample_weight, labels, encoder)
     own = _survey(read)
     if survey is not None:

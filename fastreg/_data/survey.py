@@ -90,6 +90,39 @@ class Survey:
         if self.options != other.options:
             raise ValueError("The Encoder's parameters changed between chunks. Start the fit again.")
 
+    def agrees_with(self, other: "Survey") -> bool:
+        """Whether these look like two readings of the same rows, in any order."""
+        self.require_same_columns(other)
+        if (self.n_rows, self.n_dropped, self._label_counts()) != (
+            other.n_rows,
+            other.n_dropped,
+            other._label_counts(),
+        ):
+            return False
+        # A sum can cancel to nothing, so one of the values gives the scale of its rounding.
+        return self.totals.keys() == other.totals.keys() and all(
+            math.isclose(total, other.totals[name][0], rel_tol=1e-10, abs_tol=1e-13 * self.n_rows * abs(last))
+            for name, (total, last) in self.totals.items()
+        )
+
+    def _label_counts(self) -> dict[tuple[Name, Label], int]:
+        return {
+            (name, label): count
+            for name, summary in (self.summaries or {}).items()
+            if isinstance(summary, LabelSummary)
+            for label, (count, _) in summary.tallies.items()
+        }
+
+    def of_other_numbers(self, features: Sequence[Name], n_rows: int) -> "Survey":
+        """The survey of rows that were all finite numbers, in a form that merges with this one."""
+        if isinstance(features, range):
+            return Survey(features, n_rows, True)
+        kinds = {name: summary.kind for name, summary in (self.summaries or {}).items()}
+        summaries: dict[Name, Summary] = {
+            name: NumberSummary(kinds.get(name) == "booleans", 1, 0, 0.0, 0.0, 0.0, None) for name in features
+        }
+        return Survey(features, n_rows, True, summaries)
+
     def compressed(self) -> "Survey":
         """The same survey in a size that does not grow with the number of rows."""
         summaries = self.summaries and {
@@ -97,12 +130,12 @@ class Survey:
         }
         return replace(self, summaries=summaries)
 
-    def encoding(self, drop_first: bool = False) -> tuple[Encoding, Sequence[Hashable]]:
+    def encoding(self, drop_first: bool = False, warns: bool = True) -> tuple[Encoding, Sequence[Hashable]]:
         """The encoding of all the rows, and the identity of each of its terms."""
-        encoding = self.learn(drop_first)
+        encoding = self.learn(drop_first, warns)
         return encoding, range(encoding.n_terms) if self.summaries is None else encoding.keys()
 
-    def learn(self, drop_first: bool) -> Encoding:
+    def learn(self, drop_first: bool, warns: bool = True) -> Encoding:
         blank = [name for name, summary in (self.summaries or {}).items() if summary.kind is None]
         if blank and self.dropped_for_blanks:
             raise ValueError(
@@ -120,7 +153,8 @@ class Survey:
             else summary.variable(name, self.options, drop_first)
             for name, summary in summaries.items()
         }
-        self._warn(summaries)
+        if warns:
+            self._warn(summaries)
         if isinstance(self.features, range):
             return self._encode(self.features, variables)
         return self._encode(tuple(name for name in self.features if name not in blank), variables)

@@ -4,26 +4,30 @@ import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._data.dataset import read_targets
 from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
+from fastreg._data.encoding import Encoding
 from fastreg._data.errors import not_fitted
+from fastreg._data.partitions import predict_lazily
+from fastreg._data.sources import Stream, is_chunked, is_dask
 from fastreg._fitting.workers import Workers
 from fastreg._models.fitted import Fitted, TargetFit
 from fastreg._models.parameters import PARAMETERS, Parameter, check, documentation
+from fastreg._models.passes import no_rows
 from fastreg._models.plotting import plot_model
 from fastreg._models.protocol import Regressor
 from fastreg._models.saving import save_estimator
+from fastreg._models.scoring import measure
 from fastreg._models.splitting import Splitting
 from fastreg._models.summaries import summarise
 from fastreg._models.training import Request, Training, read_training
-from fastreg._reports.metrics import error_metrics
 from fastreg._reports.summary import Summary
 
 if TYPE_CHECKING:
@@ -46,22 +50,29 @@ class Estimator(Regressor, ABC):
             parameters = documentation(cls._defaults(), cls._parameters)
             cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{parameters}"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, table or stream. `y` and `sample_weight` may name columns of X."""
         return self._fit(X, self._request(y, sample_weight))
 
     def predict(self, X: Any) -> Floats:
-        """A value for each row, or a column of them for each target. Tables are matched by column name."""
-        facts, fits = self._fitted.facts, self._fitted.fits
-        coefs = fits[0].coefs[None] if len(fits) == 1 else np.array([fit.coefs for fit in fits])
-        predictions = facts.encoding.predict(X, coefs, np.array([fit.intercept for fit in fits]))
-        return predictions[:, 0] if facts.single_target else predictions
+        """A value for each row, or a column of them for each target. Tables are matched by column name.
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> "pd.Series[float]":
+        For a Dask frame or array, the result is a Dask collection that is not yet computed.
+        """
+        predict, facts = self._predictor(), self._fitted.facts
+        if not is_chunked(X):
+            return predict(X)
+        if is_dask(X):
+            return predict_lazily(X, predict, facts.targets, facts.single_target)
+        if not (parts := [predict(chunk.X) for chunk in Stream(X, {})]):
+            raise no_rows()
+        return np.concatenate(parts)
+
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> "pd.Series[float]":
         """mse, rmse, mae and r2, over the rows that get a prediction; averaged over several targets."""
         return pd.Series(self._metrics(X, y, sample_weight))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The `r2` of `evaluate`."""
         return self._metrics(X, y, sample_weight)["r2"]
 
@@ -143,7 +154,10 @@ class Estimator(Regressor, ABC):
         self._check_parameters()
         # Without an intercept there is nothing for a dropped level to be measured against.
         drop_first = self._drops_first_level and bool(self.fit_intercept)
-        return Request(y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting)
+        alphas = getattr(self, "alpha", 0.0)
+        return Request(
+            y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting, alphas
+        )
 
     def _fit(self, X: Any, request: Request) -> Self:
         with Workers(self.n_jobs, self.progress) as workers:
@@ -168,6 +182,17 @@ class Estimator(Regressor, ABC):
         )
 
     def _metrics(self, X: Any, y: Any, sample_weight: Any) -> dict[str, float]:
-        predictions = self.predict(X)
-        targets, weights = read_targets(X, y, sample_weight)
-        return error_metrics(targets, predictions.reshape(len(predictions), -1), weights)
+        with Workers(self.n_jobs, self.progress) as workers:
+            return measure(self._predictor(), X, y, sample_weight, workers)
+
+    def _predictor(self) -> Callable[[Any], Floats]:
+        """It holds no more than prediction needs, because it may be sent to a cluster."""
+        facts, fits = self._fitted.facts, self._fitted.fits
+        coefs = fits[0].coefs[None] if len(fits) == 1 else np.array([fit.coefs for fit in fits])
+        intercepts = np.array([fit.intercept for fit in fits])
+        return partial(_predict, facts.encoding, coefs, intercepts, facts.single_target)
+
+
+def _predict(encoding: Encoding, coefs: Floats, intercepts: Floats, single_target: bool, X: Any) -> Floats:
+    predictions = encoding.predict(X, coefs, intercepts)
+    return predictions[:, 0] if single_target else predictions

@@ -20,10 +20,11 @@ from fastreg._models.training import Training, read_training
 class FixedPenalty(Penalised, Incremental):
     alpha: Any
 
-    def path(self, X: Any, y: Any, alphas: Any = 100, sample_weight: Any = None) -> Any:
+    def path(self, X: Any, y: Any = None, alphas: Any = 100, sample_weight: Any = None) -> Any:
         """A `Path` of fits at many alphas; for a 2-D y, a list of them. The estimator is not changed."""
         check("alphas", alphas)
         request, wanted = self._request(y, sample_weight), count_or_falling(alphas)
+        request.alphas = None if isinstance(wanted, int) else wanted
         with Workers(self.n_jobs, self.progress) as workers:
             training = read_training(X, request, workers)
             solver = self._solver(training, few_terms=False)

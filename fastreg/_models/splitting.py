@@ -62,6 +62,19 @@ class Splitting:
             )
             raise ValueError(f"cv={self.n_folds} asks for more folds than there are to fill them: {found}.")
 
+    def require_one_pass(self) -> None:
+        """Refuse folds that cannot be told from one chunk at a time."""
+        if self.splitter is not None:
+            raise ValueError(
+                "A splitter or (train, test) pairs need all the rows in memory. With chunks, give cv a "
+                "count, a fraction or fold labels."
+            )
+        if self.fold_labels is not None and self.groups is not None:
+            raise ValueError(
+                "With chunks, fold labels cannot be checked against groups. Give cv a count, or leave out "
+                "groups."
+            )
+
     def splits(self, X: Any, dataset: Dataset) -> Splits:
         n_rows = dataset.design.n_rows
         units = np.arange(n_rows) if self.groups is None else pd.factorize(dataset.labels["groups"])[0]
@@ -72,8 +85,7 @@ class Splitting:
         else:
             codes = self.deal(units) if self.fold_labels is None else _codes(dataset.labels["cv"])
             partition = Partition.from_codes(codes)
-            if len(partition) < 2:
-                raise ValueError(f"cv puts all {counted(n_rows, 'row')} in one fold, and needs at least two.")
+            require_two_folds(len(partition), n_rows)
             splits = partition if self.fraction is None else [partition[1]]
         if self.groups is not None and self.n_folds is None:
             _require_whole_groups(splits, dataset.labels["groups"], units)
@@ -93,6 +105,11 @@ class Splitting:
         if not checked:
             raise ValueError("cv gave no (train, test) pairs. A generator serves only once: pass a list.")
         return checked
+
+
+def require_two_folds(n_folds: int, n_rows: int) -> None:
+    if n_folds < 2:
+        raise ValueError(f"cv puts all {counted(n_rows, 'row')} in one fold, and needs at least two.")
 
 
 def _draw_seed(random_state: Any) -> int:

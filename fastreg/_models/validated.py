@@ -9,12 +9,13 @@ import pandas as pd
 
 from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
+from fastreg._data.sources import is_chunked
 from fastreg._fitting.cross_validation import Curve, cross_validate
 from fastreg._fitting.folds import Fold
 from fastreg._fitting.paths import Solver
 from fastreg._models.fitted import Facts, Fitted, Penalty, Search, TargetFit
 from fastreg._models.fixed import ElasticNet, FixedPenalty, Lasso, Ridge
-from fastreg._models.parameters import CV_PARAMETERS
+from fastreg._models.parameters import CV_PARAMETERS, is_integer
 from fastreg._models.path import Path
 from fastreg._models.penalised import Penalised, count_or_falling
 from fastreg._models.splitting import Splitting
@@ -30,11 +31,14 @@ class CrossValidated(Penalised):
     _parameters = CV_PARAMETERS
     _fixed_class: ClassVar[type[FixedPenalty]]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, and fit all rows with it. Rows with equal `groups` are held out together."""
         request = self._request(y, sample_weight)
+        request.alphas = None if is_integer(self.alphas) else self.alphas
         if not self._leaves_one_out:
             request.splitting = Splitting.of(self.cv, groups, self.random_state)
+        elif is_chunked(X):
+            raise ValueError('cv="loo" needs all the rows in memory. With chunks, give cv a count of folds.')
         elif groups is not None:
             raise ValueError(
                 'cv="loo" would split the groups. To hold out one group at a time, pass them as cv.'

@@ -1,0 +1,85 @@
+"""Joins small chunks, because reading a chunk has a cost that does not depend on its length."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.sparse import is_sparse, read_sparse
+
+# X, and perhaps y and the weights.
+Pieces: TypeAlias = tuple[Any, ...]
+
+_ENOUGH_ROWS = 4096
+_MOST_POOLED = 512  # chunks
+
+
+def pooled(chunks: Iterable[Pieces]) -> Iterator[Pieces]:
+    """Only neighbours with the same columns and dtypes are joined, so no value changes its meaning."""
+    pool: list[Pieces] = []
+    pool_form, pool_rows = None, 0
+    for chunk in chunks:
+        if (n_rows := chunk[0].shape[0]) == 0:
+            continue
+        form = _chunk_form(chunk, n_rows) if 2 * n_rows < _ENOUGH_ROWS else None
+        if pool and (form != pool_form or pool_rows >= _ENOUGH_ROWS or len(pool) == _MOST_POOLED):
+            yield tuple(map(_joined, zip(*pool, strict=True)))
+            pool, pool_rows = [], 0
+        if form is None:
+            yield chunk
+        else:
+            pool.append(tuple(map(_kept, chunk)))
+            pool_form, pool_rows = form, pool_rows + n_rows
+    if pool:
+        yield tuple(map(_joined, zip(*pool, strict=True)))
+
+
+def _chunk_form(chunk: Pieces, n_rows: int) -> list[Any] | None:
+    forms = [_form(piece) for piece in chunk]
+    return forms if all(forms) and all(piece.shape[:1] == (n_rows,) for piece in chunk) else None
+
+
+def _form(piece: Any) -> tuple[Any, ...] | None:
+    """What two pieces must share to be joined. None if this one cannot be."""
+    if type(piece) is np.ndarray or is_sparse(piece):
+        return type(piece), piece.dtype, piece.shape[1:]
+    if isinstance(piece, pd.DataFrame):
+        return pd.DataFrame, piece.columns.tolist(), piece.dtypes.tolist()
+    if isinstance(piece, pd.Series):
+        return pd.Series, piece.name, piece.dtype
+    if _library(piece) in ("polars", "pyarrow") and hasattr(piece, "schema"):
+        return type(piece), piece.schema
+    return None
+
+
+def _kept(piece: Any) -> Any:
+    """A copy, because a reader may fill the same buffer again. polars and Arrow data never change."""
+    if is_sparse(piece):
+        return read_sparse(piece).copy()
+    return piece.copy() if isinstance(piece, np.ndarray | pd.DataFrame | pd.Series) else piece
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    if isinstance(first, np.ndarray):
+        return np.concatenate(pieces)
+    if isinstance(first, pd.DataFrame | pd.Series):
+        return pd.concat(pieces)
+    if is_sparse(first):
+        from scipy.sparse import vstack
+
+        return vstack(pieces)
+    if _library(first) == "pyarrow":
+        import pyarrow
+
+        return pyarrow.concat_tables(map(pyarrow.table, pieces))
+    import narwhals as nw
+
+    return nw.concat(map(nw.from_native, pieces)).to_native()
+
+
+def _library(piece: Any) -> str:
+    return type(piece).__module__.partition(".")[0]
