@@ -13,11 +13,20 @@ class BlasLimit:
         self._holders: set[object] = set()
         self._libraries: Any = None
         self._limiter: Any = None
+        if hasattr(os, "register_at_fork"):
+            # A fork waits for the lock, so that no child sees the limit half set.
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_holders,
+            )
 
     def hold(self, holder: object) -> None:
         with self._lock:
             if self._libraries is None:
-                self._find_libraries()
+                from threadpoolctl import ThreadpoolController
+
+                self._libraries = ThreadpoolController().select(user_api="blas")
             if self._limiter is None:
                 self._limiter = self._libraries.limit(limits=1)
             self._holders.add(holder)
@@ -29,16 +38,10 @@ class BlasLimit:
                 self._limiter.restore_original_limits()
                 self._limiter = None
 
-    def _find_libraries(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        self._libraries = ThreadpoolController().select(user_api="blas")
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget_holders)
-
     def _forget_holders(self) -> None:
-        # The threads that held the lock or the limit do not exist in a forked child.
-        self._lock, self._holders = threading.Lock(), set()
+        # The threads that held the limit do not exist in a forked child.
+        self._holders.clear()
+        self._lock.release()
         self.release(None)
 
 

@@ -1,15 +1,27 @@
 """The progress bar of a long fit."""
 
+import functools
 import sys
+import threading
 import time
 from typing import Any
 
 _DELAY_SECONDS = 2.0
+_NOTHING_TO_COUNT = "{desc} [{elapsed}]"
 
 
 def _someone_is_watching() -> bool:
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    # A stand-in that forwards to a logger often has only `write`.
+    return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
+@functools.cache
+def _bar_class() -> Any:
+    """tqdm, without the monitor thread it leaves running or the lock that fixes how processes start."""
+    from tqdm import tqdm
+
+    return type("Bar", (tqdm,), {"monitor_interval": 0, "_lock": threading.RLock()})
 
 
 class Progress:
@@ -21,13 +33,19 @@ class Progress:
         self._bar: Any = None
 
     def show(self, done: int, total: int | None, unit: str) -> None:
-        if self._bar is None and self._is_due():
-            from tqdm import tqdm
-
-            self._bar = tqdm(desc="Fitting", total=total, unit=f" {unit}", leave=False)
-        if self._bar is not None:
-            self._bar.total, self._bar.unit = total, f" {unit}"
-            self._bar.update(min(done, total or done) - self._bar.n)
+        if self._bar is None and not self._is_due():
+            return
+        done = min(done, total or done)
+        style = {
+            "total": total,
+            "unit": f" {unit}",
+            "bar_format": None if total or done else _NOTHING_TO_COUNT,
+        }
+        if self._bar is None:
+            # With miniters=0 the clock keeps moving through one long step.
+            self._bar = _bar_class()(desc="Fitting", initial=done, leave=False, miniters=0, **style)
+        vars(self._bar).update(style)
+        self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:

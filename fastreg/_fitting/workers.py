@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Self, TypeVar
 
 from fastreg._fitting.blas_threads import BLAS_LIMIT
+from fastreg._fitting.detached import start_detached
 from fastreg._fitting.progress import Progress
 from fastreg._kernels.control import Control
 
@@ -61,8 +62,7 @@ class Workers:
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:
         """The task's results, in order. `cost` is for all the items together."""
-        if self.control.cancelled:
-            raise CancelledError
+        self._stop_if_cancelled()
         if cost < _NEGLIGIBLE_COST or threading.get_ident() != self._caller:
             return [task(item) for item in items]
         self._limit_blas(True)
@@ -76,10 +76,12 @@ class Workers:
 
     def run_lapack(self, task: Callable[[], Result], cost: float) -> Result:
         """Like run, for a factorisation that only BLAS's own threads can share out."""
-        if cost < _WORTH_WATCHING or self.threads_for(cost) < _available_cores():
+        if cost < _WORTH_WATCHING:
             return self.run(task, cost)
-        self._limit_blas(self._n_threads() == 1)
-        return self._map_on_pool(lambda _: task(), (None,))[0]
+        self._stop_if_cancelled()
+        if threading.get_ident() == self._caller:
+            self._limit_blas(self._n_threads() < max(_available_cores(), 2))
+        return self._results([start_detached(task)])[0]
 
     def begin_stage(self, total: int | None, unit: str) -> None:
         """Restart the count of steps. The path solver counts each alpha by itself."""
@@ -94,14 +96,21 @@ class Workers:
     def _map_on_pool(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self._n_threads(), thread_name_prefix="fastreg")
-        futures = [self._pool.submit(task, item) for item in items]
+        return self._results([self._pool.submit(task, item) for item in items])
+
+    def _results(self, futures: list[Future[Result]]) -> list[Result]:
         pending = set(futures)
         while pending:
             finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
             for future in finished:
                 future.result()
+            self._stop_if_cancelled()
             self.advance(0)
         return [future.result() for future in futures]
+
+    def _stop_if_cancelled(self) -> None:
+        if self.control.cancelled:
+            raise CancelledError
 
     def _n_threads(self) -> int:
         if self._n_jobs is None:
