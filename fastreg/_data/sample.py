@@ -1,7 +1,7 @@
 """The rows and columns of a table, or of one chunk of it, that a fit uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,8 @@ def _check_target_is_not_a_predictor(table: Table, arguments: Arguments, predict
             )
 
 
-def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
-    """Read the predictors and choose the rows. Only the whole table can show that a column is empty."""
+def read_all_rows(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
+    """Read the predictors, and leave every row in, usable or not."""
     options = options.matched_to(table.header)
     names = feature_names(table, arguments, options)
     columns = {
@@ -70,6 +70,14 @@ def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: 
         _check_shifted(table, is_whole)
     # A blank column's dtype says nothing. Missing labels are what it has to be if other chunks hold text.
     columns |= {name: Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared") for name in blank}
+    features = tuple(names) if table.header.named else range(len(table.header.names))
+    return Sample(features, columns, blank, arguments, options, None, 0)
+
+
+def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
+    """Read the predictors and choose the rows. Only the whole table can show that a column is empty."""
+    sample = read_all_rows(table, arguments, options, is_whole)
+    columns, blank = sample.columns, sample.blank
     removed = arguments.empty_rows(table)
     n_empty = np.count_nonzero(removed)
     if options.missing == "drop":
@@ -82,10 +90,7 @@ def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: 
         columns = {name: column.take(kept) for name, column in columns.items()}
         arguments.take(kept)
     arguments.check()
-    features = tuple(names) if table.header.named else range(len(table.header.names))
-    return Sample(
-        features, columns, blank, arguments, options, kept, int(np.count_nonzero(removed) - n_empty)
-    )
+    return replace(sample, columns=columns, kept=kept, n_dropped=int(np.count_nonzero(removed) - n_empty))
 
 
 def _ends_blank(table: Table, blank: set[Name], arguments: Arguments) -> bool:

@@ -20,7 +20,7 @@ def write_fields(
     features: Sequence[Name], effects: tuple[Effect, ...] | None, missing: str, unseen: str
 ) -> dict[str, Any]:
     saved: dict[str, Any] = {
-        "features": len(features) if isinstance(features, range) else list(map(_write_name, features)),
+        "features": len(features) if isinstance(features, range) else list(map(write_name, features)),
         "missing": missing,
         "unseen": unseen,
         "variables": None,
@@ -33,17 +33,17 @@ def write_fields(
     return saved
 
 
-def _write_name(name: Name) -> Any:
+def write_name(name: Name) -> Any:
     if isinstance(name, tuple):
-        return list(map(_write_name, name))
+        return list(map(write_name, name))
     plain = name.item() if isinstance(name, np.generic) else name
-    if not _is_scalar(plain):
+    if not is_scalar(plain):
         raise ValueError(f"The column name {name!r} cannot be saved. Name the columns with text or numbers.")
     return plain
 
 
 def _write_variable(variable: Variable) -> dict[str, Any]:
-    name = _write_name(variable.name)
+    name = write_name(variable.name)
     if isinstance(variable, Factor):
         shares = None if variable.shares is None else list(variable.shares)
         return {
@@ -60,116 +60,116 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
 def _write_interaction(effect: Effect) -> dict[str, Any]:
     combinations = effect.combinations if isinstance(effect, Dummies) else None
     return {
-        "columns": [_write_name(variable.name) for variable in effect.variables],
+        "columns": [write_name(variable.name) for variable in effect.variables],
         "combinations": None if combinations is None else list(combinations),
     }
 
 
 def read_fields(saved: Any) -> tuple[Sequence[Name], tuple[Effect, ...] | None, str, str]:
-    features, missing, unseen, variables, interactions = _fields(
+    features, missing, unseen, variables, interactions = fields_of(
         saved, "features", "missing", "unseen", "variables", "interactions"
     )
-    _require(missing in MISSING_POLICIES and unseen in UNSEEN_POLICIES, "a policy is unknown")
+    require(missing in MISSING_POLICIES and unseen in UNSEEN_POLICIES, "a policy is unknown")
     if type(features) is int:
-        _require(0 < features < _MOST_FEATURES, "the number of features is out of range")
+        require(0 < features < _MOST_FEATURES, "the number of features is out of range")
         features = range(features)
     else:
-        features = _distinct(list(map(_read_name, _list(features))), "features")
+        features = distinct(list(map(read_name, list_of(features))), "features")
     if variables is None:
-        _require(interactions == [] and missing != "impute", "its variables are absent")
+        require(interactions == [] and missing != "impute", "the variables are absent")
         return features, None, missing, unseen
-    mains = [_read_variable(variable, missing, unseen) for variable in _list(variables)]
-    by_name = dict(zip(_distinct([variable.name for variable in mains], "variables"), mains, strict=True))
+    mains = [_read_variable(variable, missing, unseen) for variable in list_of(variables)]
+    by_name = dict(zip(distinct([variable.name for variable in mains], "variables"), mains, strict=True))
     if isinstance(features, range):
-        _require(all(type(name) is int and name in features for name in by_name), "a variable is no feature")
+        require(all(type(name) is int and name in features for name in by_name), "a variable is no feature")
     else:
-        _require(list(by_name) == [name for name in features if name in by_name], "a variable is no feature")
-    pairs = [_read_interaction(interaction, by_name) for interaction in _list(interactions)]
+        require(list(by_name) == [name for name in features if name in by_name], "a variable is no feature")
+    pairs = [_read_interaction(interaction, by_name) for interaction in list_of(interactions)]
     return features, (*(effect_of((variable,)) for variable in mains), *pairs), missing, unseen
 
 
-def _read_name(saved: Any) -> Name:
+def read_name(saved: Any) -> Name:
     if isinstance(saved, list):
-        _require(all(map(_is_scalar, saved)), "a column name is not text or a number")
+        require(all(map(is_scalar, saved)), "a column name is not text or a number")
         return tuple(saved)
-    _require(_is_scalar(saved), "a column name is not text or a number")
+    require(is_scalar(saved), "a column name is not text or a number")
     return saved
 
 
 def _read_variable(saved: Any, missing: str, unseen: str) -> Variable:
     if isinstance(saved, dict) and "levels" in saved:
         return _read_factor(saved, unseen)
-    name, degree, recurrence, fill = _fields(saved, "name", "degree", "recurrence", "fill")
-    _require(type(degree) is int and 1 <= degree <= HIGHEST_DEGREE, "a degree is out of range")
-    _require(_is_number(fill) if missing == "impute" else fill is None, "an imputed value is invalid")
+    name, degree, recurrence, fill = fields_of(saved, "name", "degree", "recurrence", "fill")
+    require(type(degree) is int and 1 <= degree <= HIGHEST_DEGREE, "a degree is out of range")
+    require(is_number(fill) if missing == "impute" else fill is None, "an imputed value is invalid")
     basis = None if recurrence is None else _read_recurrence(recurrence, degree)
-    return Number(_read_name(name), degree, basis, fill)
+    return Number(read_name(name), degree, basis, fill)
 
 
 def _read_recurrence(saved: Any, degree: int) -> Recurrence:
-    centre, scale, shifts, norms = _fields(saved, "centre", "scale", "shifts", "norms")
+    centre, scale, shifts, norms = fields_of(saved, "centre", "scale", "shifts", "norms")
     centre, scale = _numbers([centre, scale], 2)
     shifts, norms = _numbers(shifts, degree), _numbers(norms, degree + 1)
-    _require(degree > 1 and min(scale, *norms) > 0, "a polynomial is invalid")
+    require(degree > 1 and min(scale, *norms) > 0, "a polynomial is invalid")
     return Recurrence(centre, scale, shifts, norms)
 
 
 def _read_factor(saved: Any, unseen: str) -> Factor:
-    name, levels, baseline, shares = _fields(saved, "name", "levels", "baseline", "shares")
-    _require(all(map(_is_scalar, _list(levels))), "a label is not text or a number")
+    name, levels, baseline, shares = fields_of(saved, "name", "levels", "baseline", "shares")
+    require(all(map(is_scalar, list_of(levels))), "a label is not text or a number")
     in_range = baseline is None or (type(baseline) is int and 0 <= baseline < len(levels))
-    _require(in_range, "a baseline is not one of the levels")
-    _require((shares is not None) == (unseen == "average"), "the shares do not match the policy")
+    require(in_range, "a baseline is not one of the levels")
+    require((shares is not None) == (unseen == "average"), "the shares do not match the policy")
     if shares is not None:
         shares = _numbers(shares, len(levels))
-        _require(math.isclose(sum(shares), 1) and min(shares) >= 0, "the shares do not add up to 1")
-    return Factor(_read_name(name), _distinct(levels, "levels"), baseline, shares)
+        require(math.isclose(sum(shares), 1) and min(shares) >= 0, "the shares do not add up to 1")
+    return Factor(read_name(name), distinct(levels, "levels"), baseline, shares)
 
 
 def _read_interaction(saved: Any, by_name: dict[Name, Variable]) -> Effect:
-    columns, combinations = _fields(saved, "columns", "combinations")
-    names = _distinct(list(map(_read_name, _list(columns))), "interacting columns")
-    _require(
+    columns, combinations = fields_of(saved, "columns", "combinations")
+    names = distinct(list(map(read_name, list_of(columns))), "interacting columns")
+    require(
         len(names) == 2 and all(name in by_name for name in names), "an interaction is not of two variables"
     )
     first, second = (by_name[name] for name in names)
     if not (isinstance(first, Factor) and isinstance(second, Factor)):
-        _require(combinations is None, "an interaction with a number has combinations")
+        require(combinations is None, "an interaction with a number has combinations")
         return effect_of((first, second))
-    _require(all(type(code) is int for code in _list(combinations)), "a combination is not a whole number")
+    require(all(type(code) is int for code in list_of(combinations)), "a combination is not a whole number")
     bounded = [-1, *combinations, len(first.levels) * len(second.levels)]
-    _require(all(low < high for low, high in pairwise(bounded)), "the combinations are out of order or range")
+    require(all(low < high for low, high in pairwise(bounded)), "the combinations are out of order or range")
     return effect_of((first, second), tuple(combinations))
 
 
-def _require(condition: bool, fault: str) -> None:
+def require(condition: bool, fault: str) -> None:
     if not condition:
-        raise ValueError(f"The saved encoding is damaged: {fault}.")
+        raise ValueError(f"The saved model is damaged: {fault}.")
 
 
-def _fields(saved: Any, *names: str) -> list[Any]:
-    _require(isinstance(saved, dict) and set(saved) == set(names), f"expected the fields {', '.join(names)}")
+def fields_of(saved: Any, *names: str) -> list[Any]:
+    require(isinstance(saved, dict) and set(saved) == set(names), f"expected the fields {', '.join(names)}")
     return [saved[name] for name in names]
 
 
-def _list(saved: Any) -> list[Any]:
-    _require(isinstance(saved, list), f"expected a list, not {type(saved).__name__}")
+def list_of(saved: Any) -> list[Any]:
+    require(isinstance(saved, list), f"expected a list, not {type(saved).__name__}")
     return saved
 
 
-def _distinct(values: list[Any], what: str) -> tuple[Any, ...]:
-    _require(0 < len(values) == len(set(values)), f"the {what} are absent or repeated")
+def distinct(values: list[Any], what: str) -> tuple[Any, ...]:
+    require(0 < len(values) == len(set(values)), f"the {what} are absent or repeated")
     return tuple(values)
 
 
 def _numbers(saved: Any, count: int) -> tuple[float, ...]:
-    _require(len(_list(saved)) == count and all(map(_is_number, saved)), f"expected {count} finite numbers")
+    require(len(list_of(saved)) == count and all(map(is_number, saved)), f"expected {count} finite numbers")
     return tuple(map(float, saved))
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) < 2**63)
 
 
-def _is_scalar(value: Any) -> bool:
-    return value is None or type(value) in (str, bool, int) or _is_number(value)
+def is_scalar(value: Any) -> bool:
+    return value is None or type(value) in (str, bool, int) or is_number(value)

@@ -130,6 +130,8 @@ def as_table(X: Any) -> Table | None:
     """X as a table, or None if it is not one."""
     if isinstance(X, pd.DataFrame):
         return _PandasTable(X)
+    if isinstance(X, Table):
+        return X
     library = type(X).__module__.partition(".")[0]
     if library not in ("polars", "pyarrow") or not hasattr(X, "columns" if library == "pyarrow" else "lazy"):
         return None

@@ -1,5 +1,122 @@
-class GroupedModels: ...
+"""`fit_groups`: compiled batches where they give a plain fit's answer, and plain fits for the rest."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastreg._data.design import Indices
+from fastreg._data.errors import ConvergenceWarning, counted, quoted, warn
+from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._models.cohorts import cohorts_of
+from fastreg._models.estimator import Estimator
+from fastreg._models.fitted import Fitted
+from fastreg._models.grouped_models import GroupedModels, require_table
+from fastreg._models.grouping import Grouping
+from fastreg._models.penalised import Penalised
+from fastreg._models.splitting import Splitting
+from fastreg._models.stacking import fit_stacked
+from fastreg._models.training import HeldTraining, Request
+from fastreg._models.validated import CrossValidated
+
+# A smaller fit spends its time in Python, where threads only get in each other's way.
+_WORTH_A_THREAD = 1e7
 
 
-def fit_groups(*a):
-    raise NotImplementedError
+def fit_groups(
+    estimator: Estimator, table: Any, y: Any, by: Any, sample_weight: Any = None, groups: Any = None
+) -> GroupedModels:
+    """Fit a copy of `estimator` to the rows of each distinct value of `by`, a column name or a list of them.
+
+    Each model equals a plain fit on its group's rows, without the `by` columns. `y`, `sample_weight` and,
+    for the CV classes, `groups` are as in `fit`. A group that cannot be fitted is left out, and its reason
+    is in the result's `failures`.
+    """
+    if not isinstance(estimator, Estimator):
+        raise TypeError(f"estimator must be one of fastreg's, such as Lasso(), not {quoted([estimator])}.")
+    template = type(estimator)(**estimator.get_params(deep=False))
+    request = _request(template, y, sample_weight, groups)
+    grouping = Grouping(require_table(table), by, request)
+    # The threads share out groups. Within one, work is serial, and keeps a count of steps of its own.
+    with Workers(template.n_jobs, template.progress) as workers, Workers(1) as serial:
+        workers.begin_stage(len(grouping.sizes), "groups")
+        can_stack = not isinstance(template, CrossValidated)
+        cohorts, gaps = fit_stacked(template, request, grouping, workers, serial) if can_stack else ([], [])
+        remaining = np.ones(len(grouping.sizes), dtype=bool)
+        for cohort in cohorts:
+            remaining[cohort.groups] = False
+        fit = partial(_fit_plainly, _noting_gaps(template, gaps), request, grouping, table, serial)
+        outcomes = dict(_each(fit, np.flatnonzero(remaining), grouping, workers))
+    cohorts += cohorts_of({group: state for group, state in outcomes.items() if isinstance(state, Fitted)})
+    failures = {group: reason for group, reason in outcomes.items() if isinstance(reason, str)}
+    if not cohorts:
+        raise ValueError(f"No group could be fitted. For {quoted([grouping.keys[0]])}: {failures[0]}")
+    if isinstance(template, Penalised):
+        _check_gaps(template, gaps)
+    return GroupedModels(template, grouping.keys, cohorts, failures)
+
+
+def _request(estimator: Estimator, y: Any, sample_weight: Any, groups: Any) -> Request:
+    if not isinstance(estimator, CrossValidated):
+        if groups is not None:
+            raise ValueError("groups keeps rows together in cross-validation. For a model each, use by.")
+        return estimator._request(y, sample_weight)
+    if isinstance(estimator.cv, Iterator):
+        estimator.cv = list(estimator.cv)  # every group needs the pairs
+    request = estimator._request(y, sample_weight)
+    if not estimator._leaves_one_out:
+        request.splitting = Splitting.of(estimator.cv, groups, estimator.random_state)
+    elif groups is not None:
+        raise ValueError('cv="loo" would split the groups. To hold out one group at a time, pass them as cv.')
+    return request
+
+
+def _noting_gaps(estimator: Estimator, gaps: list[float]) -> Estimator:
+    """A copy that adds each fit's worst gap to a list, so that one warning can speak for all groups."""
+    noting = copy.copy(estimator)
+    vars(noting)["_check_gap"] = gaps.append
+    return noting
+
+
+def _fit_plainly(
+    estimator: Estimator, request: Request, grouping: Grouping, table: Any, workers: Workers, group: int
+) -> Fitted | str:
+    try:
+        rows = _rows_for_splitter(request, table, grouping.rows(group))
+        return estimator._solve(HeldTraining(rows, grouping.dataset(group), request, workers))
+    except (ValueError, MemoryError) as error:
+        return str(error)
+
+
+def _rows_for_splitter(request: Request, table: Any, rows: Indices) -> Any:
+    """Only a splitter can look at more than the number of rows."""
+    if request.splitting is None or not hasattr(request.splitting.splitter, "split"):
+        return rows
+    import narwhals as nw
+
+    return nw.from_native(table, eager_only=True)[rows].to_native()
+
+
+def _each(
+    fit: Callable[[int], Fitted | str], groups: Indices, grouping: Grouping, workers: Workers
+) -> Iterator[tuple[int, Fitted | str]]:
+    def counted_fit(group: int) -> tuple[int, Fitted | str]:
+        outcome = fit(group)
+        workers.advance(1)
+        return group, outcome
+
+    costs = grouping.sizes[groups] * float(grouping.n_columns) * (grouping.n_columns + 5 * READ_COST)
+    is_large = costs > _WORTH_A_THREAD
+    yield from map(counted_fit, groups[~is_large].tolist())
+    yield from workers.map(counted_fit, groups[is_large].tolist(), costs[is_large].sum())
+
+
+def _check_gaps(estimator: Penalised, gaps: list[float]) -> None:
+    if n_missed := sum(not gap <= estimator.tol for gap in gaps):
+        warn(
+            f"{type(estimator).__name__} missed tol={estimator.tol:g} in {counted(n_missed, 'group')}, with "
+            f"relative duality gaps of up to {np.max(gaps):.2g}. Raise max_iter or tol.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,62 @@
+"""Many sets of rows from one table, which is read only once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._data.columns import Column, Labels, Numbers
+from fastreg._data.design import Indices
+from fastreg._data.names import Header, Name
+from fastreg._data.table import Table
+
+
+class ReadOnce(Table):
+    """A table that remembers the columns that it has read."""
+
+    def __init__(self, table: Table) -> None:
+        self.header, self.n_rows, self.index = table.header, table.n_rows, table.index
+        self._table = table
+        self._values: dict[Name, Any] = {}
+        self._columns: dict[tuple[Name, bool], Column] = {}
+
+    def values(self, name: Name) -> Any:
+        if name not in self._values:
+            self._values[name] = self._table.values(name)
+        return self._values[name]
+
+    def column(self, name: Name, as_labels: bool = False) -> Column:
+        if (name, as_labels) not in self._columns:
+            self._columns[name, as_labels] = self._table.column(name, as_labels)
+        return self._columns[name, as_labels]
+
+    def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
+        return self._table.matrix(names)
+
+
+class TablePart(Table):
+    """Some rows of a table, and the columns in `header`."""
+
+    def __init__(self, whole: ReadOnce, rows: Indices, header: Header) -> None:
+        self.header, self.n_rows = header, len(rows)
+        self._whole, self._rows = whole, rows
+
+    def values(self, name: Name) -> Any:
+        return self._whole.values(name)[self._rows]
+
+    def column(self, name: Name, as_labels: bool = False) -> Column:
+        column = self._whole.column(name, as_labels).take(self._rows)
+        if isinstance(column, Labels) and len(column.labels) > self.n_rows:
+            # Work on each label would otherwise cost the square of the number of parts.
+            used, codes = np.unique(column.codes, return_inverse=True)
+            return Labels(codes, [column.labels[code] for code in used.tolist()], column.origin)
+        return column
+
+    def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
+        matrix = np.empty((len(names), self.n_rows))
+        for name, line in zip(names, matrix, strict=True):
+            if not isinstance(column := self._whole.column(name), Numbers):
+                return None
+            line[:] = column.values[self._rows]
+        return matrix.T

@@ -1,0 +1,161 @@
+"""One fitted model for each group of a table's rows."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastreg._data.design import Floats, Indices
+from fastreg._data.errors import counted, quoted
+from fastreg._data.memory import require_memory
+from fastreg._data.parts import ReadOnce, TablePart
+from fastreg._data.table import Table, as_table
+from fastreg._data.variables import UNSEEN
+from fastreg._fitting.splits import Partition
+from fastreg._models.cohorts import Cohort, all_terms
+from fastreg._models.estimator import Estimator
+from fastreg._models.fitted import Facts, Fitted
+from fastreg._models.keys import Keys
+from fastreg._models.saving import save_groups
+
+_NO_COHORT = -1
+
+
+class GroupedModels(Mapping[Any, Any]):
+    """What `fit_groups` returns: a read-only mapping from each fitted group's key to its estimator."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(
+        self, template: Estimator, keys: Keys, cohorts: list[Cohort], failures: dict[int, str]
+    ) -> None:
+        self._template, self._keys, self._cohorts, self._failures = template, keys, cohorts, failures
+        # One spare place at the end answers for the group UNSEEN.
+        self._cohort_of, self._member_of = np.full((2, len(keys.labels) + 1), _NO_COHORT)
+        for number, cohort in enumerate(cohorts):
+            self._cohort_of[cohort.groups], self._member_of[cohort.groups] = number, range(len(cohort.groups))
+        self._fitted_groups = np.flatnonzero(self._cohort_of != _NO_COHORT)
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        """For each group that could not be fitted, the reason."""
+        return {self._keys[group]: reason for group, reason in sorted(self._failures.items())}
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Fitted groups by terms, Intercept first. NaN for a term that a group's model does not have.
+
+        With several targets there is a row for each group and target.
+        """
+        terms, targets = pd.Index(["Intercept", *all_terms(self._cohorts)], name="term"), self._facts.targets
+        shape = (len(self), len(targets), len(terms))
+        require_memory(8.0 * np.prod(shape), "The coefficients of all groups", "Look at one group at a time.")
+        values, places = np.full(shape, np.nan), {term: place for place, term in enumerate(terms)}
+        for cohort in self._cohorts:
+            rows, columns = (
+                self._fitted_groups.searchsorted(cohort.groups),
+                map(places.get, cohort.encoding.terms),
+            )
+            own = np.concatenate([cohort.intercepts[..., None], cohort.coefs], axis=2)
+            values[np.ix_(rows, np.arange(len(targets)), np.array([0, *columns]))] = own
+        index = self._keys.index(self._fitted_groups.repeat(len(targets)))
+        frame = pd.DataFrame(values.reshape(-1, len(terms)), index, terms)
+        if self._facts.single_target:
+            return frame
+        return frame.set_index(pd.Index(targets * len(self), name="target", tupleize_cols=False), append=True)
+
+    def predict(self, table: Any) -> Floats:
+        """A value for each row from its group's model, and NaN in the rows of groups that failed.
+
+        A key that was not in the training data is an error, unless the Encoder's `unseen` is "nan" or
+        "average". Then its rows get NaN.
+        """
+        whole = ReadOnce(require_table(table))
+        groups = self._keys.of_rows(whole)
+        self._require_known(whole, groups == UNSEEN)
+        result = np.full((whole.n_rows, len(self._facts.targets)), np.nan)
+        runs = Partition.from_codes(self._cohort_of[groups] - _NO_COHORT)
+        for start, stop in pairwise(runs.edges.astype(np.intp).tolist()):
+            rows = runs.rows[start:stop]
+            if (number := self._cohort_of[groups[rows[0]]]) != _NO_COHORT:
+                part = whole if len(rows) == whole.n_rows else TablePart(whole, rows, whole.header)
+                result[rows] = self._predict_cohort(self._cohorts[number], part, groups[rows])
+        return result[:, 0] if self._facts.single_target else result
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all the models and failures as one JSON file, for `fastreg.load`."""
+        groups, template = range(len(self._keys.labels)), self._template
+        outcomes = [
+            self._failures[group] if group in self._failures else self._state(group) for group in groups
+        ]
+        save_groups(type(template).__name__, template.get_params(deep=False), self._keys, outcomes, path)
+
+    def __getitem__(self, key: Any) -> Any:
+        """An ordinary fitted estimator. It is a copy: changing it changes nothing here."""
+        if (group := self._keys.find(key)) == UNSEEN:
+            raise KeyError(f"There is no group {quoted([key])}.")
+        if group in self._failures:
+            raise KeyError(f"Group {quoted([key])} could not be fitted. {self._failures[group]}")
+        estimator, state = copy.copy(self._template), self._state(group)
+        estimator._state = Fitted(state.facts, [replace(fit, coefs=fit.coefs.copy()) for fit in state.fits])
+        return estimator
+
+    def __contains__(self, key: Any) -> bool:
+        return bool(self._cohort_of[self._keys.find(key)] != _NO_COHORT)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._keys[group] for group in self._fitted_groups.tolist())
+
+    def __len__(self) -> int:
+        return len(self._fitted_groups)
+
+    def __repr__(self) -> str:
+        counts = f"{counted(len(self), 'group')} fitted, {len(self._failures):,} failed"
+        return f"<GroupedModels of {type(self._template).__name__} by {quoted(self._keys.names)}: {counts}>"
+
+    @cached_property
+    def _facts(self) -> Facts:
+        """Of any one group, for what all have in common."""
+        return self._cohorts[0].state(0).facts
+
+    def _state(self, group: int) -> Fitted:
+        return self._cohorts[self._cohort_of[group]].state(self._member_of[group])
+
+    def _require_known(self, whole: ReadOnce, is_unknown: np.ndarray) -> None:
+        if self._facts.encoding.unseen != "error":
+            return
+        if len(rows := np.flatnonzero(is_unknown & ~whole.empty_rows(is_unknown))):
+            keys = self._keys.occurring(TablePart(whole, rows, whole.header))
+            raise ValueError(
+                f"There is no model for {counted(len(keys), 'new key')} of {quoted(self._keys.names)}, in "
+                f"{counted(len(rows), 'row')}: {quoted(keys)}. Leave those rows out, or fit with "
+                'Encoder(unseen="nan") to predict NaN for them.'
+            )
+
+    def _predict_cohort(self, cohort: Cohort, table: Table, groups: Indices) -> Floats:
+        members = self._member_of[groups]
+        try:
+            columns = [
+                cohort.encoding.predict(table, cohort.coefs[:, target], intercepts, members)
+                for target, intercepts in enumerate(cohort.intercepts.T)
+            ]
+        except ValueError as error:
+            if len(self._cohorts) == 1:
+                raise
+            keys = [self._keys[group] for group in np.unique(groups).tolist()]
+            raise ValueError(
+                f"In the {'group' if len(keys) == 1 else 'groups'} {quoted(keys)}: {error}"
+            ) from None
+        return np.stack(columns, axis=1)
+
+
+def require_table(given: Any) -> Table:
+    if (table := as_table(given)) is None:
+        raise TypeError(f"Groups need a pandas, polars or Arrow table, not {type(given).__name__}.")
+    return table

@@ -1,0 +1,134 @@
+"""Fits groups that share an encoding in compiled batches, at a given penalty or with none."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastreg._data.design import Design, Indices
+from fastreg._data.encoding import Encoding
+from fastreg._fitting import stacked
+from fastreg._fitting.least_squares import INTERCEPT
+from fastreg._fitting.sample import Sample
+from fastreg._fitting.stacked import Stack, StackedFit
+from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._models.cohorts import Cohort
+from fastreg._models.estimator import Estimator
+from fastreg._models.fitted import Facts, Fitted, Inference, Penalty, TargetFit
+from fastreg._models.fixed import FixedPenalty
+from fastreg._models.grouping import Grouping
+from fastreg._models.training import HeldTraining, Request
+
+_BATCH_CELLS = 2**19
+_FEWEST_GROUPS = 3
+
+# By name, arrays whose first axis is the groups. Those over terms are in term order.
+Figures = dict[str, np.ndarray]
+
+
+@dataclass(slots=True)
+class _Batch:
+    figures: Figures
+    penalties: list[Penalty] | None  # for each target
+
+
+def fit_stacked(
+    estimator: Estimator, request: Request, grouping: Grouping, workers: Workers, serial: Workers
+) -> tuple[list[Cohort], list[float]]:
+    """The groups that can be fitted this way, and their duality gaps."""
+    cohorts, gaps = [], []
+    for alike in grouping.alike():
+        encoding = grouping.shared_encoding(alike) if len(alike) >= _FEWEST_GROUPS else None
+        if encoding is None or not 0 < encoding.n_terms <= stacked.MOST_TERMS:
+            continue
+        sizes, width = grouping.sizes[alike], encoding.n_terms + 1
+        batches = workers.map(
+            partial(_fit_batch, estimator, request, grouping, encoding, serial),
+            [alike[batch] for batch in stacked.batches(sizes, encoding.n_terms, _BATCH_CELLS)],
+            float(sizes.sum()) * width * (width + 5 * READ_COST) + 20.0 * len(sizes) * width**3,
+        )
+        figures = {
+            name: np.concatenate([each.figures[name] for each in batches]) for name in batches[0].figures
+        }
+        if len(figures["groups"]):
+            given = grouping.arguments
+            shared = (encoding, given.target_names, given.single_target, request.fit_intercept)
+            state = partial(_state, shared, batches[0].penalties, figures)
+            cohorts.append(
+                Cohort(encoding, figures["groups"], figures["coefs"], figures["intercepts"], state)
+            )
+            gaps += figures["gaps"].max(axis=1).tolist()
+            workers.advance(len(figures["groups"]))
+    return cohorts, gaps
+
+
+def _fit_batch(
+    estimator: Estimator,
+    request: Request,
+    grouping: Grouping,
+    encoding: Encoding,
+    workers: Workers,
+    groups: Indices,
+) -> _Batch:
+    dataset, edges = grouping.stack(groups, encoding), np.append(0, grouping.sizes[groups].cumsum())
+    sample, penalties = Sample(dataset.design, dataset.targets, dataset.weights), None
+    # NaN and overflow are expected: they mark the groups that need a plain fit.
+    with np.errstate(all="ignore"):
+        stack = Stack.of(sample, edges, request.fit_intercept, workers)
+        if isinstance(estimator, FixedPenalty):
+            training, relax = HeldTraining(None, dataset, request, workers), estimator._relax
+            objective = estimator._objective(training, estimator._mix)
+            alphas = estimator._alphas(dataset.targets.shape[1])
+            penalties = [estimator._penalty(training, objective, alpha, relax) for alpha in alphas]
+            fits = [stacked.penalised(stack, objective, *each, relax, workers) for each in enumerate(alphas)]
+        else:
+            fits = stacked.least_squares(stack, sample, edges)
+        figures = _figures(stack, fits, dataset.design) | {"groups": groups[stack.runs]}
+    solved = np.all([fit.solved for fit in fits], axis=0) & np.isfinite(figures["intercepts"]).all(axis=1)
+    return _Batch({name: values[solved] for name, values in figures.items()}, penalties)
+
+
+def _figures(stack: Stack, fits: list[StackedFit], design: Design) -> Figures:
+    moments, n_terms = stack.moments, stack.n_terms
+    figures = {
+        "n_rows": stack.n_rows,
+        "weight": moments.weight,
+        "term_squares": design.to_term_order(moments.squares[:, :n_terms]),
+        "target_squares": moments.squares[:, n_terms:],
+        "coefs": design.to_term_order(np.stack([fit.coefs for fit in fits], axis=1)),
+        "intercepts": np.stack(
+            [stack.intercepts(target, fit.coefs) for target, fit in enumerate(fits)], axis=1
+        ),
+    }
+    for name in ("gaps", "rounds", "residual_squares", "residual_quantiles"):
+        if getattr(fits[0], name) is not None:
+            figures[name] = np.stack([getattr(fit, name) for fit in fits], axis=1)
+    if (errors := fits[0].unit_errors) is not None:
+        figures["unit_errors"] = np.hstack([errors[:, :1], design.to_term_order(errors[:, 1:])])
+        figures["has_mean"] = design.to_term_order(moments.means[:, :n_terms] != 0)
+    return figures
+
+
+def _state(
+    shared: tuple[Encoding, list | None, bool, bool],
+    penalties: list[Penalty] | None,
+    figures: Figures,
+    member: int,
+) -> Fitted:
+    own = {name: values[member] for name, values in figures.items()}
+    facts = Facts(
+        *shared, int(own["n_rows"]), 0, float(own["weight"]), own["term_squares"], own["target_squares"]
+    )
+    fits = []
+    for target, coefs in enumerate(own["coefs"]):
+        intercept, gap, rounds, squares = (
+            own[name].item(target) for name in ("intercepts", "gaps", "rounds", "residual_squares")
+        )
+        fits.append(fit := TargetFit(coefs, intercept, gap, int(rounds), squares))
+        if penalties is not None:
+            fit.penalty = penalties[target]
+            continue
+        constant = np.flatnonzero(own["term_squares"] == 0).tolist()
+        aliased = {term: [INTERCEPT] if own["has_mean"][term] else [] for term in constant}
+        fit.inference = Inference(own["unit_errors"], aliased, own["residual_quantiles"][target])
+    return Fitted(facts, fits)
