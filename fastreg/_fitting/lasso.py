@@ -12,6 +12,7 @@ from fastreg._fitting.losses import Losses, has_sparse_gram
 from fastreg._fitting.objective import Objective, Solution, join
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import EVERYTHING, Selection
+from fastreg._kernels.loss import Loss
 from fastreg._kernels.path import PathSolver
 from fastreg._kernels.screening import entry_alphas
 
@@ -21,6 +22,8 @@ _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the f
 _MARGIN = 0.9  # terms forecast to come this close to entering join the working set
 _FEWEST_NEWCOMERS = 150
 _NO_SLOPE = 1e-10  # a correlation this small is what rounding leaves of one that is zero
+
+_Task = Callable[[PathSolver], tuple[Floats, ...]]
 
 
 class LassoSolver:
@@ -56,14 +59,24 @@ class LassoSolver:
         start = np.ascontiguousarray(known.coefs_on(as_indices(columns, self.problem.n_terms)))
         return self._run(columns, alphas, lambda solver: solver.solve(alphas, known.alphas, start))
 
-    def _run(
-        self, columns: Selection, alphas: Floats, task: Callable[[PathSolver], tuple[Floats, ...]]
+    def _run(self, columns: Selection, alphas: Floats, task: _Task) -> Solution:
+        """Iterative descent can crawl on nearly dependent terms. Then it gives way to factoring."""
+        loss, most_rounds = self._losses.on(columns, self.target), self.objective.max_iter
+        rounds = min(self._losses.patience_with(loss), most_rounds)
+        solution = self._run_on(loss, rounds, columns, alphas, task)
+        if rounds == most_rounds or solution.gaps.max() <= self.objective.tol:
+            return solution
+        self._losses.prefers_factoring = True
+        self.problem.workers.advance(-len(alphas))
+        return self._run(columns, alphas, task)
+
+    def _run_on(
+        self, loss: Loss, most_rounds: int, columns: Selection, alphas: Floats, task: _Task
     ) -> Solution:
         problem, objective, workers = self.problem, self.objective, self.problem.workers
-        loss = self._losses.on(columns, self.target)
         prices = (self.l1[0, columns][None], self.l2[0, columns][None])
         bounds = (objective.lower[columns], objective.upper[columns])
-        solver = PathSolver(loss, *prices, *bounds, objective.tol, objective.max_iter, workers.control)
+        solver = PathSolver(loss, *prices, *bounds, objective.tol, most_rounds, workers.control)
         coefs, gaps, squares, rounds = workers.run(lambda: task(solver), path_cost(loss.size, len(alphas)))
         intercepts = problem.intercepts(self.target, columns, coefs[0])
         return Solution(alphas, columns, coefs[0], intercepts, gaps[0], squares[0], rounds[0])

@@ -1,5 +1,7 @@
 """Chooses the form in which the path solver holds the loss on a set of columns."""
 
+import sys
+
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
@@ -13,6 +15,8 @@ _ALWAYS_FACTORED = 400  # terms
 # Factored rounds cost terms ** 2, iterative ones a multiple of the stored entries.
 _DENSE_BREAK_EVEN = 3
 _SPARSE_BREAK_EVEN = 30
+_ROUND_COST = 1000  # of an iterative round for each stored entry, where factoring costs terms ** 3
+_FEWEST_ITERATIVE_ROUNDS = 100
 
 
 def has_sparse_gram(design: CentredDesign) -> bool:
@@ -27,6 +31,7 @@ class Losses:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
+        self.prefers_factoring = False
         self._columns: Indices = np.empty(0, dtype=np.intp)
         self._gram: Floats = np.empty((0, 0))
 
@@ -39,11 +44,22 @@ class Losses:
         correlations = problem.correlations[target, columns]
         if problem.products is not None:
             gram = problem.gram[np.ix_(columns, columns)]
-        elif _is_worth_factoring(design := problem.design.take(columns)):
+        elif self._should_factor(design := problem.design.take(columns)):
             gram = design.gram() if design.sparse is not None else self._updated_gram(columns)
         else:
             return self._iterative_loss(design, squares, correlations, target)
         return GramLoss(np.vstack([gram, correlations])[None], squares[None], 0)
+
+    def patience_with(self, loss: Loss) -> int:
+        """The rounds at one alpha after which factoring would have been cheaper, where that is possible."""
+        if isinstance(loss, GramLoss) or not _can_factor(loss.size):
+            return sys.maxsize
+        design = self._problem.design
+        entries = 1 + design.n_entries * loss.size / design.n_terms
+        return _FEWEST_ITERATIVE_ROUNDS + int(loss.size**3 / (_ROUND_COST * entries))
+
+    def _should_factor(self, design: CentredDesign) -> bool:
+        return _can_factor(design.n_terms) and (self.prefers_factoring or _is_worth_factoring(design))
 
     def _updated_gram(self, columns: Indices) -> Floats:
         is_old = np.isin(columns, self._columns)
@@ -77,10 +93,14 @@ class Losses:
         return ResidualLoss(design.dense_array(), sparse, *shared, targets[target], design.root_weights)
 
 
+def _can_factor(n_terms: int) -> bool:
+    return fits_in_memory(40.0 * n_terms**2)
+
+
 def _is_worth_factoring(design: CentredDesign) -> bool:
     if design.n_terms <= _ALWAYS_FACTORED:
         return True
-    if has_sparse_gram(design) or not fits_in_memory(40.0 * design.n_terms**2):
+    if has_sparse_gram(design):
         return False
     sparse_entries = 0 if design.sparse is None else design.sparse.nnz
     break_even = _DENSE_BREAK_EVEN * design.n_rows * design.n_dense + _SPARSE_BREAK_EVEN * sparse_entries
