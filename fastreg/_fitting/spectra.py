@@ -10,12 +10,13 @@ import numpy as np
 import scipy.linalg
 
 from fastreg._data.design import Floats, Indices
-from fastreg._data.memory import require_memory
+from fastreg._data.memory import fits_in_memory, require_memory
 from fastreg._fitting.centred import row_blocks
 from fastreg._fitting.problem import Problem
 from fastreg._kernels.blas import eigh, matmul, solve_definite
 
 _NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
+_WIDEST_GRADING = 1e-7
 
 
 def significant(values: Floats, size: float = 0.0) -> np.ndarray:
@@ -26,6 +27,26 @@ def significant(values: Floats, size: float = 0.0) -> np.ndarray:
 def _eigh(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
     require_memory(40.0 * matrix.size, f"The spectrum of {len(matrix):,} terms or rows", "Try fewer alphas.")
     return problem.workers.run_lapack(lambda: eigh(matrix), 10.0 * len(matrix) ** 3)
+
+
+def _is_graded(sizes: Floats, n_rows: int) -> bool:
+    """Whether terms that matter are so unequal in size that an eigensolver would lose the small ones."""
+    largest = np.sort(sizes)[-n_rows:]
+    return len(largest) > 0 and largest[0] < _WIDEST_GRADING * largest[-1]
+
+
+def _svd(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """Accurate for rows of any sizes, because it takes them largest first and pivots (Higham, 2000)."""
+    if len(matrix) == 0:
+        return np.empty((0, 0)), np.empty(0), matrix
+
+    def decompose() -> tuple[Floats, Floats, Floats]:
+        order = np.argsort(-np.abs(matrix).max(axis=1))
+        basis, triangle, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
+        right, values, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
+        return matmul(basis, left.T)[order.argsort()], values, right.T[:, pivots.argsort()]
+
+    return problem.workers.run_lapack(decompose, 20.0 * matrix.size * min(matrix.shape))
 
 
 class _Span:
@@ -57,14 +78,24 @@ class PrimalSpectrum:
         overlap = matmul(free_basis.T, gram[np.ix_(columns[free], columns[penalised])])
         rest = gram[np.ix_(columns[penalised], columns[penalised])] - matmul(overlap.T, overlap)
         sizes = problem.squares[columns[penalised]] / weights[penalised]
-        values, vectors = _eigh(problem, rest * scales * scales[:, None])
-        self.values = np.maximum(values, 0)
-        self.significant_values = values[significant(values, sizes.max(initial=0))]
+        self.values, vectors, rank = self._diagonalise(rest * scales * scales[:, None], sizes)
+        self.significant_values = np.sort(self.values)[len(sizes) - rank :]
         self.n_free = free_basis.shape[1]
         self._basis = np.zeros((len(columns), self.n_free + len(penalised)))
         self._basis[free, : self.n_free] = free_basis
         self._basis[penalised, self.n_free :] = vectors = vectors * scales[:, None]
         self._basis[free, self.n_free :] = -matmul(free_basis, matmul(overlap, vectors))
+
+    def _diagonalise(self, gram: Floats, sizes: Floats) -> tuple[Floats, Floats, int]:
+        """Eigenvalues, eigenvectors and rank. `sizes` is the diagonal before the projection."""
+        if not _is_graded(sizes, len(sizes)):
+            values, vectors = _eigh(self._problem, gram)
+            return np.maximum(values, 0), vectors, significant(values, sizes.max(initial=0)).sum()
+        norms = np.sqrt(sizes)[:, None]
+        values, vectors = _eigh(self._problem, gram / norms / norms.T)
+        kept = significant(values, 1.0)
+        vectors, roots, _ = _svd(self._problem, norms * vectors * np.sqrt(values * kept))
+        return roots**2, vectors, kept.sum()
 
     def _orthonormal_basis(self, columns: Indices) -> Floats:
         scales = self._problem.squares[columns] ** -0.5
@@ -122,10 +153,24 @@ class DualSpectrum:
         return self._kernel + matmul(self._span.basis * value, self._span.basis.T)
 
     @cached_property
-    def _eigen(self) -> tuple[Floats, Floats]:
-        values, vectors = _eigh(self._problem, self._kernel_with_span_at(-self._typical_value))
-        n_projected = self._span.basis.shape[1]
-        return np.maximum(values[n_projected:], 0), vectors[:, n_projected:]
+    def _eigen(self) -> tuple[Floats, Floats, np.ndarray]:
+        """Beyond the span: the eigenvalues, the eigenvectors, and which are significant."""
+        problem, (n_rows, n_projected) = self._problem, self._span.basis.shape
+        sizes = problem.squares[: problem.n_terms] * self._inverse_weights
+        if _is_graded(sizes[sizes > 0], n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
+            return self._graded_eigen(np.sqrt(sizes.sum()))
+        values, vectors = _eigh(problem, self._kernel_with_span_at(-self._typical_value))
+        values = np.maximum(values[n_projected:], 0)
+        return values, vectors[:, n_projected:], significant(values, self._typical_value)
+
+    def _graded_eigen(self, norm: float) -> tuple[Floats, Floats, np.ndarray]:
+        """From the terms themselves, completed by the span, which is made to come first."""
+        n_rows, n_projected = self._span.basis.shape
+        terms = self._span.remove_from((self._problem.design.to_array() * np.sqrt(self._inverse_weights)).T)
+        padding = np.zeros((max(n_rows - len(terms), 0), n_rows))
+        _, roots, vectors = _svd(self._problem, np.vstack([2 * norm * self._span.basis.T, terms, padding]))
+        roots = roots[n_projected:]
+        return roots**2, vectors[n_projected:].T, significant(roots, norm)
 
     @property
     def values(self) -> Floats:
@@ -133,10 +178,10 @@ class DualSpectrum:
 
     @property
     def significant_values(self) -> Floats:
-        return self.values[significant(self.values, self._typical_value)]
+        return self.values[self._eigen[2]]
 
     def duals(self, target: int, alphas: Floats) -> Floats:
-        values, vectors = self._eigen
+        values, vectors, _ = self._eigen
         coordinates = matmul(self._targets[target, None], vectors)
         return matmul(coordinates * _inverse(values + alphas[:, None]), vectors.T)
 
@@ -159,7 +204,7 @@ class DualSpectrum:
         return coefs, gaps, np.square(residuals).sum(axis=1)
 
     def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
-        values, vectors = self._eigen
+        values, vectors, _ = self._eigen
         remaining = matmul(np.square(vectors), _inverse(values + alphas[:, None]).T)
         # Both parts of the ratio lack a factor alpha; this stand-in puts `remaining` on a scale of one.
         scale = _inverse(remaining.max(axis=0))
@@ -175,12 +220,7 @@ class SingularSpectrum:
         matrix, self._targets = problem.triangle[:, columns], problem.triangle[:, problem.n_terms :].T
         self._span, self._penalised = _Span(matrix[:, self._free]), matrix[:, ~self._free]
         rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
-        right, values, left = np.empty((0, 0)), np.empty(0), rest
-        if len(rest):
-            cost = 20.0 * rest.size * min(rest.shape)
-            right, values, left = problem.workers.run_lapack(
-                lambda: scipy.linalg.svd(rest, full_matrices=False), cost
-            )
+        right, values, left = _svd(problem, rest)
         kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))
         self._left, self._values, self._right = left[kept], values[kept], right[:, kept]
 
