@@ -13,7 +13,7 @@ from fastreg._fitting.objective import Solution
 from fastreg._models.dependence import dependence
 from fastreg._models.fitted import Facts, Fitted, Penalty, Search
 from fastreg._models.parameters import is_integer
-from fastreg._reports.plots import Terms, draw_coefficients, draw_path, draw_search, mark_alphas
+from fastreg._reports.plots import Terms, draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 
 if TYPE_CHECKING:
@@ -84,9 +84,10 @@ def _plot_search(search: Search | None, kind: str, ax: "Axes | None", top: int |
             f'plot("{kind}") needs a RidgeCV, LassoCV or ElasticNetCV. '
             "For a path without cross-validation, use, for example, Lasso().path(X, y).plot()."
         )
-    ax = draw_search(ax, search.results, search.best) if kind == "cv" else search.path.plot(ax, top=top)
-    mark_alphas(ax, search.results, search.best, search.within_one_se, search.chosen)
-    return ax
+    points = search.best, search.within_one_se, search.chosen
+    if kind == "cv":
+        return draw_search(ax, search.results, *points)
+    return mark_path(search.path.plot(ax, top=top), search.results, *points)
 
 
 def _terms(facts: Facts, penalty: Penalty | None, columns: Any) -> Terms:

@@ -85,7 +85,9 @@ def draw_path(ax: "Axes | None", alphas: Floats, coefs: Floats, terms: Terms, to
     return finish(ax, _census(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label)
 
 
-def draw_search(ax: "Axes | None", results: Mapping[str, Floats], best: int) -> "Axes":
+def draw_search(
+    ax: "Axes | None", results: Mapping[str, Floats], best: int, cautious: int, chosen: int
+) -> "Axes":
     """A curve for each mix and relax. The one through the best point has the error bars."""
     settings = np.column_stack([results["l1_ratio"], results["relax"]])
     curves = [np.flatnonzero((settings == setting).all(axis=1)) for setting in np.unique(settings, axis=0)]
@@ -109,19 +111,27 @@ def draw_search(ax: "Axes | None", results: Mapping[str, Floats], best: int) -> 
     _scale_errors(ax, mse[best], (mse + np.nan_to_num(se))[winner].max())
     if results["l1_ratio"][best] > 0:
         _count_terms(ax, alphas[winner], results["nonzero"][winner])
+    _mark_alphas(ax, results, best, cautious, chosen)
+    ax.legend(loc="best", fontsize=NAME_SIZE, edgecolor="none")
     return finish(ax, "", "alpha", "Held-out mean squared error")
 
 
-def mark_alphas(ax: "Axes", results: Mapping[str, Floats], best: int, cautious: int, chosen: int) -> None:
+def mark_path(ax: "Axes", results: Mapping[str, Floats], best: int, cautious: int, chosen: int) -> "Axes":
+    _mark_alphas(ax, results, best, cautious, chosen)
+    # Under the axes, because a path seldom leaves a corner free.
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, frameon=False, fontsize=NAME_SIZE)
+    return ax
+
+
+def _mark_alphas(ax: "Axes", results: Mapping[str, Floats], best: int, cautious: int, chosen: int) -> None:
     """Draw a line at the least error, and one at the strongest penalty within a standard error of it."""
     marks = [("least error", best, "--")]
     if not np.isnan(results["se"][best]):
         marks.append(("within 1 s.e.", cautious, ":"))
     for name, point, style in marks:
         alpha = results["alpha"][point]
-        label = f"{name}: {number(alpha)}{' (chosen)' if point == chosen else ''}"
+        label = f"{name} at {number(alpha)}{' (chosen)' if point == chosen else ''}"
         ax.axvline(alpha, color="black", linestyle=style, linewidth=1, label=label)
-    ax.legend(loc="best", fontsize=NAME_SIZE, edgecolor="none", framealpha=0.9)
 
 
 def _ranked(sizes: Floats) -> Indices:

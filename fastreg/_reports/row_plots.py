@@ -41,6 +41,9 @@ def draw_curve(
     ax = prepared(ax)
     _scatter(ax, values, targets)
     ax.plot(grid, curve, color=RED, linewidth=2, marker="o" if len(grid) <= 2 else "", label=_MODEL)
+    # A polynomial can swing so far between the rows that they would be squeezed into a line.
+    if len(targets) and 0 < (reach := np.ptp(targets) / 2) < np.ptp(curve) / 4:
+        ax.set_ylim(targets.min() - reach, targets.max() + reach)
     _legend(ax)
     return finish(ax, counted(len(values), "row"), *shortened([column, target]))
 
