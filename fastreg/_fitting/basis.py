@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import require_memory
 from fastreg._fitting.problem import Problem
-from fastreg._kernels.blas import matmul
+from fastreg._kernels.blas import matmul, qr_triangle
 
 # A column is trusted to these shares of its spread (our arithmetic) and of its mean (15 digits in a file).
 _SPREAD_ROUNDING = 1e-12
@@ -99,18 +99,17 @@ def basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
 
 
 def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
-    n_terms = problem.n_terms
-    matrix = np.asfortranarray(
-        problem.triangle[:, np.append(scaled.columns, np.arange(n_terms, len(problem.means)))]
-    )
+    n_terms, width = problem.n_terms, len(problem.means)
+    _require_room(problem, 64.0 * width * min(width, problem.n_rows))
+    matrix = np.asfortranarray(problem.triangle[:, np.append(scaled.columns, np.arange(n_terms, width))])
     matrix[:, :n_terms] /= scaled.norms
     most, pending = min(len(matrix), problem.n_rows - problem.fit_intercept), scaled.varying
     kept = pending[:0]
     while len(pending) and len(kept) < most:
         panel = pending[: min(_PANEL, most - len(kept))]
         cost = 4.0 * matrix.size * len(panel)
-        taken, undecided = problem.workers.run_lapack(partial(_eliminate, matrix, scaled, kept, panel), cost)
-        kept, pending = np.append(kept, taken), np.append(undecided, pending[len(panel) :])
+        taken = problem.workers.run(partial(_eliminate, matrix, scaled, kept, panel), cost)
+        kept, pending = np.append(kept, taken), pending[len(panel) :]
     top, aliased = matrix[: len(kept)], _others(kept, n_terms)
     triangle, squares = np.triu(top[:, kept]), _lengths(matrix[len(kept) :, n_terms:]) ** 2
     inverse, inflation = _invert(problem, triangle)
@@ -119,25 +118,29 @@ def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
     )
 
 
-def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) -> tuple[Indices, Indices]:
-    """Reflect by a panel's terms, up to the first aliased one. Returns those taken and those left to try."""
+def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) -> Indices:
+    """The terms of a panel that are not aliased. Their Householder reflections are applied to the matrix."""
     rank = len(kept)
     coefs = _solve_upper(matrix[:rank, kept], matrix[:rank, panel])
     is_new = _lengths(matrix[rank:, panel]) > scaled.rounding_left(panel, kept, coefs)
     panel, coefs = panel[is_new], coefs[:, is_new]
-    if len(panel) == 0:
-        return panel, panel
-    reflectors, factors, *_ = lapack.dgeqrf(matrix[rank:, panel])
-    count = _leading(np.abs(reflectors.diagonal()) > scaled.rounding[panel])
-    inverse = _solve_upper(reflectors[:count, :count], np.eye(count))
-    combinations = np.vstack([matmul(coefs[:, :count], inverse), inverse])
-    count = _leading(_is_clear(scaled.rounding[np.append(kept, panel[:count])], combinations))
-    if count:
+    corner = qr_triangle(matrix[rank:, panel])
+    while (count := _count_clear(scaled, kept, panel, coefs, corner)) < len(panel):
+        panel, coefs = np.delete(panel, count), np.delete(coefs, count, axis=1)
+        corner = qr_triangle(np.delete(corner, count, axis=1))
+    if len(panel):
+        reflectors, factors, *_ = lapack.dgeqrf(matrix[rank:, panel])
         rest = matrix[rank:, panel[0] :]
-        rest[:] = lapack.dormqr(
-            "L", "T", reflectors[:, :count], factors[:count], rest, _PANEL * (rest.shape[1] + 2 * _PANEL)
-        )[0]
-    return panel[:count], panel[count + 1 :]
+        rest[:] = lapack.dormqr("L", "T", reflectors, factors, rest, _PANEL * (rest.shape[1] + 2 * _PANEL))[0]
+    return panel
+
+
+def _count_clear(scaled: Scaled, kept: Indices, panel: Indices, coefs: Floats, corner: Floats) -> int:
+    """The terms before the panel's first aliased one. `corner` is R of what the kept terms leave."""
+    count = _leading(np.abs(corner.diagonal()) > scaled.rounding[panel])
+    inverse = _solve_upper(corner[:count, :count], np.eye(count))
+    combinations = np.vstack([matmul(coefs[:, :count], inverse), inverse])
+    return _leading(_is_clear(scaled.rounding[np.append(kept, panel[:count])], combinations))
 
 
 def _is_clear(rounding: Floats, inverse: Floats) -> np.ndarray:
@@ -145,12 +148,13 @@ def _is_clear(rounding: Floats, inverse: Floats) -> np.ndarray:
     return np.einsum("i,ij,ij->j", rounding * rounding, inverse, inverse) < 1
 
 
+def _require_room(problem: Problem, n_bytes: float) -> None:
+    remedy = "Leave out columns with very many labels, or use Ridge or Lasso."
+    require_memory(n_bytes, f"Least squares on {problem.n_terms:,} terms", remedy)
+
+
 def _scaled_gram(problem: Problem, scaled: Scaled) -> Floats:
-    require_memory(
-        40.0 * problem.n_terms**2,
-        f"Least squares on {problem.n_terms:,} terms",
-        "Leave out columns with very many labels, or use Ridge.",
-    )
+    _require_room(problem, 40.0 * problem.n_terms**2)
     stored = problem.design.gram() if problem.products is None else problem.gram
     gram = stored.take(scaled.columns, 0).take(scaled.columns, 1)
     gram /= scaled.norms

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from fastreg._kernels.blas import matmul
 
 INTERCEPT = -1
 
+_FEW_CELLS = 2**14
 _CHEAP_QR = 1e7  # rows times terms squared
 # Residual squares below this share of the sums that they are a difference of have under 8 good digits.
 _LEAST_RESIDUAL_SHARE = 1e-7
+_MOST_UNREFINED = 1e4  # variance inflation, when there are no rows to refine the answer with
 _RUN_ROWS = 2**17
 _QUARTILES = np.linspace(0, 1, 5)
 
@@ -33,21 +36,26 @@ class LeastSquares:
     aliased: dict[int, list[int]]
 
 
+class _Estimates(NamedTuple):
+    """The first fields of `LeastSquares`, with the coefficients still in stored order."""
+
+    coefs: Floats
+    intercepts: Floats
+    residual_squares: Floats
+    residual_quantiles: Floats | None
+
+
 def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
-    basis, quantiles = find_basis(problem, positions), None
-    columns, norms = basis.scaled.columns, basis.scaled.norms[basis.kept]
-    coefs = np.zeros((len(problem.correlations), problem.n_terms))
-    coefs[:, columns[basis.kept]] = basis.solve(basis.target_coordinates).T / norms
+    basis = find_basis(problem, positions)
+    coefs = _coefs_at(basis, basis.target_coordinates)
     if problem.find_rows is None:
-        squares = _residual_squares(problem, basis)
+        found = _Estimates(coefs, _intercepts(problem, coefs), _residual_squares(problem, basis), None)
+    elif problem.sample.n_rows * len(problem.means) <= _FEW_CELLS:
+        found = _polished(problem, basis, coefs)
     else:
-        if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
-            coefs[:, columns[basis.kept]] += _correction(problem, basis, coefs)
-        squares, quantiles = _measure_residuals(problem, coefs)
-    means = problem.means
-    intercepts = means[problem.n_terms :] - matmul(coefs, means[: problem.n_terms, None])[:, 0]
+        found = _checked_on_rows(problem, basis, coefs)
     errors, aliased = _unit_errors(problem, basis), parents_of_aliased(problem, basis)
-    return LeastSquares(coefs.take(columns, 1), intercepts, squares, quantiles, errors, aliased)
+    return LeastSquares(found.coefs.take(basis.scaled.columns, 1), *found[1:], errors, aliased)
 
 
 def find_basis(problem: Problem, positions: Indices | None) -> Basis:
@@ -84,14 +92,13 @@ def parents_of_aliased(problem: Problem, basis: Basis) -> dict[int, list[int]]:
 
 def _will_do(problem: Problem, basis: Basis) -> bool:
     """Whether a basis from Cholesky can stand in for QR's."""
-    has_suspects = len(basis.kept) < len(basis.scaled.varying)
+    has_suspects, inflation = len(basis.kept) < len(basis.scaled.varying), basis.inflation.max(initial=1)
     if problem.find_rows is None:
-        terms = np.square(basis.solve(basis.target_coordinates)).sum(axis=0)
-        sums = problem.squares[problem.n_terms :] + terms
-        return not has_suspects and bool(
-            (_residual_squares(problem, basis) >= _LEAST_RESIDUAL_SHARE * sums).all()
-        )
-    if problem.n_rows * problem.n_terms**2 <= _CHEAP_QR and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
+        parts = np.square(basis.solve(basis.target_coordinates)).sum(axis=0)
+        least = _LEAST_RESIDUAL_SHARE * (problem.squares[problem.n_terms :] + parts)
+        has_digits = inflation <= _MOST_UNREFINED and (_residual_squares(problem, basis) >= least).all()
+        return bool(has_digits) and not has_suspects
+    if problem.n_rows * problem.n_terms**2 <= _CHEAP_QR and inflation > AS_GOOD_AS_QR:
         return False
     return not has_suspects or _rows_confirm_aliases(problem, basis)
 
@@ -119,17 +126,51 @@ def _runs(problem: Problem, length: int) -> Iterator[Problem]:
         yield replace(problem, find_rows=partial(sample.take, slice(start, start + length)))
 
 
-def _correction(problem: Problem, basis: Basis, coefs: Floats) -> Floats:
-    """One step of iterative refinement, which restores the digits that the moments lost."""
-    slopes, norms = np.zeros_like(coefs), basis.scaled.norms[basis.kept]
-    for run in _runs(problem, _RUN_ROWS):
-        slopes += run.design.correlate(run.residuals(EVERYTHING, EVERYTHING, coefs))
-    coordinates = matmul(slopes[:, basis.scaled.columns[basis.kept]] / norms, basis.inverse)
-    return basis.solve(coordinates.T).T / norms
+def _coefs_at(basis: Basis, coordinates: Floats) -> Floats:
+    """A row of coefficients on the stored, unscaled columns for each column of coordinates."""
+    scaled = basis.scaled
+    coefs = np.zeros((coordinates.shape[1], len(scaled.columns)))
+    coefs[:, scaled.columns[basis.kept]] = basis.solve(coordinates).T / scaled.norms[basis.kept]
+    return coefs
 
 
-def _measure_residuals(problem: Problem, coefs: Floats) -> tuple[Floats, Floats]:
-    """From the data: the sum of squares and the quartiles of the weighted residuals, for each target."""
+def _correction(basis: Basis, slopes: Floats) -> Floats:
+    """One step of iterative refinement, from Z.T @ residuals."""
+    scaled = slopes.take(basis.scaled.columns[basis.kept], 1) / basis.scaled.norms[basis.kept]
+    return _coefs_at(basis, matmul(scaled, basis.inverse).T)
+
+
+def _intercepts(problem: Problem, coefs: np.ndarray) -> np.ndarray:
+    return problem.means[problem.n_terms :] - np.einsum("ij,j->i", coefs, problem.means[: problem.n_terms])
+
+
+def _polished(problem: Problem, basis: Basis, coefs: Floats) -> _Estimates:
+    """Refined in extended precision, which small data can afford: large residuals cost even QR digits."""
+    sample, n_terms = problem.sample, problem.n_terms
+    dense, sparse = sample.design.dense, sample.design.sparse
+    blocks = [dense, sample.targets] if sparse is None else [dense, sparse.toarray(), sample.targets]
+    cells, weights = np.concatenate(blocks, axis=1, dtype=np.longdouble)[sample.rows], sample.weights
+    weights = np.ones(len(cells)) if weights is None else weights[sample.rows]
+    cells -= problem.means
+    terms = cells[:, :n_terms]
+    residuals = cells[:, n_terms:].T - np.dot(coefs, terms.T)
+    shifts = np.dot(residuals, weights) * (problem.fit_intercept / problem.weight)
+    residuals -= shifts[:, None]
+    step = _correction(basis, np.dot(residuals * weights, terms).astype(np.float64))
+    residuals -= np.dot(step, terms.T)
+    refined = coefs.astype(np.longdouble) + step
+    intercepts = _intercepts(problem, refined) + shifts
+    rounded = (residuals.astype(np.float64) * np.sqrt(weights)).compress(weights > 0, axis=1)
+    squares = np.einsum("ij,ij->i", rounded, rounded)
+    return _Estimates(coefs + step, intercepts.astype(np.float64), squares, _quartiles(rounded))
+
+
+def _checked_on_rows(problem: Problem, basis: Basis, coefs: Floats) -> _Estimates:
+    """One pass for the residuals, after one more to win back any digits that the moments lost."""
+    if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
+        runs = _runs(problem, _RUN_ROWS)
+        slopes = (run.design.correlate(run.residuals(EVERYTHING, EVERYTHING, coefs)) for run in runs)
+        coefs = coefs + _correction(basis, reduce(np.add, slopes))
     residuals, sums, end = np.empty((len(coefs), problem.n_rows)), np.zeros(len(coefs)), 0
     for run in _runs(problem, _RUN_ROWS):
         own, roots = run.residuals(EVERYTHING, EVERYTHING, coefs), run.design.root_weights
@@ -142,7 +183,7 @@ def _measure_residuals(problem: Problem, coefs: Floats) -> tuple[Floats, Floats]
     if problem.fit_intercept:
         # Means are rounded, which shifts all residuals alike: by 1e-7, if a mean is 1e9.
         squares = np.maximum(squares - sums * (sums / problem.weight), 0)
-    return squares, _quartiles(residuals)
+    return _Estimates(coefs, _intercepts(problem, coefs), squares, _quartiles(residuals))
 
 
 def _residual_squares(problem: Problem, basis: Basis) -> Floats:
@@ -152,11 +193,13 @@ def _residual_squares(problem: Problem, basis: Basis) -> Floats:
 
 
 def _quartiles(residuals: Floats) -> Floats:
-    """Sorts in place, which is quicker than np.quantile at every size and needs no copy."""
-    residuals.sort()
-    places = _QUARTILES * (residuals.shape[1] - 1)
+    """As np.quantile, whose overhead would show in a small fit. Reorders each row."""
+    last = residuals.shape[1] - 1
+    places = _QUARTILES * last
     below = places.astype(np.intp)
-    lower, upper = residuals.take(below, 1), residuals.take(below + 1, 1, mode="clip")
+    above = np.minimum(below + 1, last)
+    residuals.partition(np.concatenate([below, above]))
+    lower, upper = residuals.take(below, 1), residuals.take(above, 1)
     return lower + (places - below) * (upper - lower)
 
 
