@@ -91,7 +91,7 @@ cdef class Accumulator:
         if sparse is not None:
             self.row_starts, self.sparse_columns, self.sparse_values, n_sparse = sparse
             self.n_terms += n_sparse
-        self.tile_rows = min(max(512, 16384 // (self.n_dense + self.n_targets)), dense.shape[0])
+        self.tile_rows = min(max(512, 16384 // max(self.n_dense + self.n_targets, 1)), dense.shape[0])
         self.scratch = Scratch()
         self.dense_buffer = self.scratch.doubles(tile_capacity(self.tile_rows, self.n_dense))
         self.target_buffer = self.scratch.doubles(tile_capacity(self.tile_rows, self.n_targets))
