@@ -44,6 +44,7 @@ class Partitions(Source):
         advance: Callable[[int], None],
     ) -> Result | None:
         from dask import delayed
+        from dask.callbacks import Callback
 
         level = [
             delayed(partial(_run, task, self._names, list(self._beside)), name="fastreg-read")(*pieces)
@@ -58,7 +59,7 @@ class Partitions(Source):
             advance(key in leaves)
 
         # The hooks of Dask's local schedulers. A cluster has its dashboard instead.
-        return level[0].compute(callbacks=[(None, None, None, after_task, None)])
+        return level[0].compute(callbacks=[*Callback.active, (None, None, None, after_task, None)])
 
     @cached_property
     def _lengths(self) -> Sequence[int]:
@@ -72,12 +73,14 @@ class Partitions(Source):
 
         if is_dask(values) and _known_lengths(values) is None:
             parts = _delayed_parts(values.rechunk({1: -1}) if _is_matrix(values) else values, optimise=False)
-            if len(parts) != len(self):
+            if len(parts) == len(self):
+                return parts
+            if not _is_array(values):
                 raise ValueError(
                     f"{name} has {counted(len(parts), 'partition')}, but X has {len(self):,}. Partition them "
                     f"alike, or make {name} a column of X and pass its name."
                 )
-            return parts
+            values = values.copy().compute_chunk_sizes()
         require_used_up(values, sum(self._lengths), name)
         if is_dask(values):
             return _delayed_parts(values.rechunk((tuple(self._lengths), *values.shape[1:])), optimise=False)
@@ -106,8 +109,12 @@ def _indexed(predict: Callable[[Any], Floats], targets: list[Any], single: bool,
     return frame.iloc[:, 0] if single else frame
 
 
+def _is_array(collection: Any) -> bool:
+    return type(collection).__module__.startswith("dask.array")
+
+
 def _is_matrix(collection: Any) -> bool:
-    return type(collection).__module__.startswith("dask.array") and collection.ndim == 2
+    return _is_array(collection) and collection.ndim == 2
 
 
 def _whole_rows(X: Any) -> Any:
@@ -119,9 +126,7 @@ def _whole_rows(X: Any) -> Any:
 
 
 def _known_lengths(collection: Any) -> Sequence[int] | None:
-    if not type(collection).__module__.startswith("dask.array") or np.isnan(collection.shape[0]):
-        return None
-    return collection.chunks[0]
+    return collection.chunks[0] if _is_array(collection) and not np.isnan(collection.shape[0]) else None
 
 
 def _delayed_parts(collection: Any, optimise: bool) -> list[Any]:

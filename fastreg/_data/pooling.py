@@ -37,7 +37,11 @@ def pooled(chunks: Iterable[Pieces]) -> Iterator[Pieces]:
 
 def _chunk_form(chunk: Pieces, n_rows: int) -> list[Any] | None:
     forms = [_form(piece) for piece in chunk]
-    return forms if all(forms) and all(piece.shape[:1] == (n_rows,) for piece in chunk) else None
+    if not all(forms) or any(piece.shape[:1] != (n_rows,) for piece in chunk):
+        return None
+    # Whether pieces with different indexes belong together has to be judged before they are joined.
+    indexes = [piece.index for piece in chunk if isinstance(piece, pd.DataFrame | pd.Series)]
+    return forms if all(index.equals(indexes[0]) for index in indexes[1:]) else None
 
 
 def _form(piece: Any) -> tuple[Any, ...] | None:
@@ -67,7 +71,8 @@ def _joined(pieces: Sequence[Any]) -> Any:
     if isinstance(first, np.ndarray):
         return np.concatenate(pieces)
     if isinstance(first, pd.DataFrame | pd.Series):
-        return pd.concat(pieces)
+        are_default = all(piece.index.equals(pd.RangeIndex(len(piece))) for piece in pieces)
+        return pd.concat(pieces, ignore_index=are_default)
     if is_sparse(first):
         from scipy.sparse import vstack
 

@@ -121,7 +121,8 @@ class Survey:
         summaries: dict[Name, Summary] = {
             name: NumberSummary(kinds.get(name) == "booleans", 1, 0, 0.0, 0.0, 0.0, None) for name in features
         }
-        return Survey(features, n_rows, True, summaries)
+        unknown = dict.fromkeys(self.totals, (math.nan, math.nan))
+        return Survey(features, n_rows, True, summaries, totals=unknown)
 
     def compressed(self) -> "Survey":
         """The same survey in a size that does not grow with the number of rows."""

@@ -154,10 +154,7 @@ class Estimator(Regressor, ABC):
         self._check_parameters()
         # Without an intercept there is nothing for a dropped level to be measured against.
         drop_first = self._drops_first_level and bool(self.fit_intercept)
-        alphas = getattr(self, "alpha", 0.0)
-        return Request(
-            y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting, alphas
-        )
+        return Request(y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting)
 
     def _fit(self, X: Any, request: Request) -> Self:
         with Workers(self.n_jobs, self.progress) as workers:

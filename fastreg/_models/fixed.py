@@ -1,5 +1,6 @@
 """Ridge, the lasso and the elastic net, at a given penalty or along a path of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,12 @@ from fastreg._models.incremental import Incremental
 from fastreg._models.parameters import check
 from fastreg._models.path import Path
 from fastreg._models.penalised import Penalised, count_or_falling
-from fastreg._models.training import Training, read_training
+from fastreg._models.splitting import Splitting
+from fastreg._models.training import PenaltyPlan, Request, Training, read_training
+
+
+def plan_of(estimator: Penalised, alphas: Any, mixes: Sequence[float | None]) -> PenaltyPlan:
+    return PenaltyPlan(alphas, mixes, estimator.standardize and estimator.penalty_factor is None)
 
 
 class FixedPenalty(Penalised, Incremental):
@@ -24,7 +30,7 @@ class FixedPenalty(Penalised, Incremental):
         """A `Path` of fits at many alphas; for a 2-D y, a list of them. The estimator is not changed."""
         check("alphas", alphas)
         request, wanted = self._request(y, sample_weight), count_or_falling(alphas)
-        request.alphas = None if isinstance(wanted, int) else wanted
+        request.penalty = plan_of(self, wanted, [self._mix])
         with Workers(self.n_jobs, self.progress) as workers:
             training = read_training(X, request, workers)
             solver = self._solver(training, few_terms=False)
@@ -46,6 +52,11 @@ class FixedPenalty(Penalised, Incremental):
     @property
     def _relax(self) -> float:
         return float(getattr(self, "relax", 0))
+
+    def _request(self, y: Any, sample_weight: Any, splitting: Splitting | None = None) -> Request:
+        request = super()._request(y, sample_weight, splitting)
+        request.penalty = plan_of(self, [self.alpha], [self._mix])
+        return request
 
     def _solver(self, training: Training, few_terms: bool) -> Solver:
         objective = self._objective(training, self._mix)

@@ -23,7 +23,7 @@ class Incremental(Estimator):
         arguments = {"y": y, "sample_weight": sample_weight}
         source = source_of(X, **arguments) if is_chunked(X) else Single(X, **arguments)
         with Workers(self.n_jobs, self.progress) as workers:
-            tally = Passes(source, self.encoder, None, workers).tally(request.may_need_qr)
+            tally = Passes(source, self.encoder, None, workers).tally(request.most_factored_terms)
             earlier = seen.beside(tally.survey) if isinstance(seen, PlainTally) else seen
             if earlier is not None:
                 tally = earlier.merge(tally)

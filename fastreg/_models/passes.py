@@ -65,7 +65,7 @@ class Reader:
     # Only for a count or a fraction. Fold labels come with the chunk.
     splitting: Splitting | None = None
     survey: Survey | None = None
-    with_roots: bool = False
+    most_factored_terms: float = 0
 
     def outline(self, partition: int | None, chunk: Chunk) -> _Outline:
         given = (chunk.X, chunk.y, chunk.sample_weight, chunk.labels, self.encoder)
@@ -86,19 +86,22 @@ class Reader:
         targets = Targets(dataset.targets.shape[1], dataset.target_names, dataset.single_target)
         if design.n_rows == 0 or design.n_terms == 0:
             return Tally(survey, targets, 0, (), {})
-        folds, edges = [0], np.array([0, design.n_rows])
+        folds: list[Hashable] = [0]
+        edges = np.array([0, design.n_rows])
         if "cv" in dataset.labels or self.splitting is not None:
             folds, partition = self._folds(dataset, number)
             sample, edges = sample.take(partition.rows), partition.edges
         require_room(design.n_terms, targets.count, len(folds))
         try:
-            digests = digests_by_set(sample, edges, self.with_roots, workers)
+            digests = digests_by_set(sample, edges, design.n_terms <= self.most_factored_terms, workers)
         except NonFiniteError:
             digests = None
         if digests is None:
             reject_non_finite(design, dataset.encoding)
         stored = stored_keys(keys, design.positions)
-        return Tally(survey, targets, sample.n_weighted_rows, stored, dict(zip(folds, digests, strict=True)))
+        by_fold = dict(zip(folds, digests, strict=True))
+        are_text = {argument: isinstance(values[0], str) for argument, values in dataset.labels.items()}
+        return Tally(survey, targets, sample.n_weighted_rows, stored, by_fold, are_text)
 
     def tally_partition(self, numbering: Numbering | None, chunk: Chunk) -> Tally:
         # The scheduler supplies the threads.
@@ -134,9 +137,9 @@ class Passes:
             self._outline = self._first_pass()
             self._reader.survey = self._outline.survey
 
-    def tally(self, with_roots: bool) -> Tally:
+    def tally(self, most_factored_terms: float) -> Tally:
         """Each call reads the source again, and checks that it has not changed."""
-        reader, numbering = replace(self._reader, with_roots=with_roots), Numbering()
+        reader, numbering = replace(self._reader, most_factored_terms=most_factored_terms), Numbering()
         tasks: Iterable[Callable[[Chunk], Tally]]
         if not isinstance(self._source, Partitions):
             tasks = repeat(partial(reader.tally, workers=self._workers, number=numbering.reserve))

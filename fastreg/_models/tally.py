@@ -1,7 +1,7 @@
 """What some chunks say, in a size that does not depend on their length."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from fastreg._data.survey import Survey
 from fastreg._fitting.digests import Digest
 from fastreg._fitting.moments import moments_bytes
 
-_COPIES = 3  # two tallies and their merger; or the folds and their training sets
+_COPIES = 5  # two tallies, each widened for the other's labels, and their merger
 
 
 @dataclass(slots=True)
@@ -42,16 +42,25 @@ class Tally:
     keys: tuple[Hashable, ...]
     # For each fold that has rows. Without folds, all rows are in fold 0.
     digests: dict[Hashable, Digest]
+    # Whether the groups, and the fold labels, are text.
+    are_text: dict[str, bool] = field(default_factory=dict)
 
     def merge(self, other: "Tally") -> "Tally":
         survey = self.survey.merge(other.survey)
         self.targets.require_same(other.targets)
+        are_text = self.are_text | other.are_text
+        for argument, _ in self.are_text.items() - are_text.items():
+            raise ValueError(
+                f"{argument} is text in one chunk and not in another, so 7 and '7' would be "
+                "different labels. Read it with one type throughout."
+            )
         keys = self.keys if self.keys == other.keys else tuple(dict.fromkeys(self.keys + other.keys))
         require_room(len(keys), self.targets.count, len(self.digests.keys() | other.digests.keys()))
         digests = dict(self.on(keys).digests)
         for fold, digest in other.on(keys).digests.items():
             digests[fold] = digests[fold].merge(digest) if fold in digests else digest
-        return Tally(survey, self.targets, self.n_weighted_rows + other.n_weighted_rows, keys, digests)
+        n_rows = self.n_weighted_rows + other.n_weighted_rows
+        return Tally(survey, self.targets, n_rows, keys, digests, are_text)
 
     def on(self, keys: Sequence[Hashable]) -> "Tally":
         """With these terms, in this order."""

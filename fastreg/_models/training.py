@@ -2,10 +2,10 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +22,22 @@ from fastreg._fitting.problem import Problem, prefers_moments
 from fastreg._fitting.sample import NonFiniteError, Sample
 from fastreg._fitting.workers import Workers
 from fastreg._models.fitted import Facts
+from fastreg._models.parameters import is_integer
 from fastreg._models.passes import Passes
 from fastreg._models.splitting import Splitting, require_two_folds
 from fastreg._models.tally import PlainTally, Tally, Targets
 
 _MOST_REMEMBERED_TERMS = 1000
+_MOST_TERMS_FACTORED_IN_CASE = 500
 _NEGLIGIBLE_ALPHA = 1e-4
+
+
+class PenaltyPlan(NamedTuple):
+    """The penalties that a fit is going to try."""
+
+    alphas: Any  # values, or the length of a grid
+    mixes: Sequence[float | None]
+    is_even: bool  # whether it is the same for every standardised term
 
 
 @dataclass(slots=True)
@@ -40,13 +50,19 @@ class Request:
     drop_first: bool
     fit_intercept: bool
     splitting: Splitting | None = None
-    # The alphas that will be tried. None for a grid made from the data.
-    alphas: Any = 0.0
+    penalty: PenaltyPlan | None = None
 
     @property
-    def may_need_qr(self) -> bool:
-        """Whether the penalty is so weak that rows which cannot be read again are best factored at once."""
-        return self.alphas is not None and bool(np.min(self.alphas) <= _NEGLIGIBLE_ALPHA)
+    def most_factored_terms(self) -> float:
+        """Up to this width, rows that cannot be read again also go into a QR factor, which takes longer."""
+        if self.penalty is None:
+            return np.inf
+        alphas, mixes, is_even = self.penalty
+        is_ridge, is_grid = not all(mixes), is_integer(alphas)
+        if not is_grid and np.min(alphas) <= _NEGLIGIBLE_ALPHA * is_ridge:
+            return np.inf
+        # Ridge's own grid ends near zero, and an uneven penalty can be negligible for some of the terms.
+        return _MOST_TERMS_FACTORED_IN_CASE if is_ridge and (is_grid or not is_even) else 0
 
 
 class Training(ABC):
@@ -191,7 +207,7 @@ class StreamedTraining(Training):
                 "function that returns them, use a larger penalty, or remove redundant columns. With "
                 "partial_fit and no penalty, give it every chunk, the first included."
             )
-        self._tally = self._passes.tally(with_roots=True)
+        self._tally = self._passes.tally(most_factored_terms=np.inf)
         self._digests = self._tally.on(self._keys).digests
 
 
@@ -216,5 +232,5 @@ def _read_chunks(X: Any, request: Request, workers: Workers) -> StreamedTraining
         labels = splitting.labels
     source = source_of(X, y=request.y, sample_weight=request.sample_weight, **labels)
     passes = Passes(source, request.encoder, splitting, workers)
-    tally = passes.tally(with_roots=request.may_need_qr and not source.can_reread)
+    tally = passes.tally(0 if source.can_reread else request.most_factored_terms)
     return StreamedTraining(tally, request, workers, passes if source.can_reread else None)

@@ -14,8 +14,8 @@ from fastreg._fitting.cross_validation import Curve, cross_validate
 from fastreg._fitting.folds import Fold
 from fastreg._fitting.paths import Solver
 from fastreg._models.fitted import Facts, Fitted, Penalty, Search, TargetFit
-from fastreg._models.fixed import ElasticNet, FixedPenalty, Lasso, Ridge
-from fastreg._models.parameters import CV_PARAMETERS, is_integer
+from fastreg._models.fixed import ElasticNet, FixedPenalty, Lasso, Ridge, plan_of
+from fastreg._models.parameters import CV_PARAMETERS
 from fastreg._models.path import Path
 from fastreg._models.penalised import Penalised, count_or_falling
 from fastreg._models.splitting import Splitting
@@ -34,7 +34,7 @@ class CrossValidated(Penalised):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, and fit all rows with it. Rows with equal `groups` are held out together."""
         request = self._request(y, sample_weight)
-        request.alphas = None if is_integer(self.alphas) else self.alphas
+        request.penalty = plan_of(self, self.alphas, self._mixes)
         if not self._leaves_one_out:
             request.splitting = Splitting.of(self.cv, groups, self.random_state)
         elif is_chunked(X):
