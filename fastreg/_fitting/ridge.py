@@ -17,6 +17,7 @@ from fastreg._kernels.path import SLOPE_ROUNDING
 # correction from the data makes it so.
 WELL_CONDITIONED = 1e-8
 _CORRECTABLE = 1e-12
+_ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
 _MOST_CHOLESKY_ALPHAS = 4
 _MOST_SPARSE_DUAL_ROWS = 3000
 
@@ -83,6 +84,7 @@ class RidgeSolver:
             easy = self._suits_spectrum(strengths)
             if easy.any():
                 coefs[easy], gaps[easy], squares[easy] = self._by_spectrum(target, strengths[easy])
+                easy &= gaps <= _ACCURATE * total
             for point in np.flatnonzero(~easy):
                 if self._iterative:
                     start = coefs[point - 1 if point else 0]
@@ -122,7 +124,9 @@ class RidgeSolver:
                     self._solved = {strength: self.spectrum.duals_by_cholesky(strength)}
                 duals, conditioning = self._solved[strength]
                 if conditioning > WELL_CONDITIONED:
-                    return self.spectrum.fits(target, strengths, duals[target, None])
+                    fit = self.spectrum.fits(target, strengths, duals[target, None])
+                    if fit[1][0] <= _ACCURATE * problem.squares[problem.n_terms + target]:
+                        return fit
         elif (coefs := self._by_cholesky(target, strength)) is not None:
             return self._judged(target, strengths, coefs[None])
         spectrum = self._singular if strength > 0 else self._singular_unpenalised

@@ -44,7 +44,7 @@ def _svd(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
         order = np.argsort(-np.abs(matrix).max(axis=1))
         basis, triangle, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
         right, values, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
-        return matmul(basis, left.T)[order.argsort()], values, right.T[:, pivots.argsort()]
+        return matmul(np.asarray(basis), left.T)[order.argsort()], values, right.T[:, pivots.argsort()]
 
     return problem.workers.run_lapack(decompose, 20.0 * matrix.size * min(matrix.shape))
 
@@ -219,17 +219,19 @@ class SingularSpectrum:
         self._free, self._scales = weights == 0, weights[weights > 0] ** -0.5
         matrix, self._targets = problem.triangle[:, columns], problem.triangle[:, problem.n_terms :].T
         self._span, self._penalised = _Span(matrix[:, self._free]), matrix[:, ~self._free]
-        rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
-        right, values, left = _svd(problem, rest)
+        self._rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
+        right, values, left = _svd(problem, self._rest)
         kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))
         self._left, self._values, self._right = left[kept], values[kept], right[:, kept]
 
     def coefs(self, target: int, alpha: float) -> Floats:
         coefs, targets = np.zeros(len(self._free)), self._targets[target, None]
-        coordinates = matmul(self._span.remove_from(targets), self._left.T)
-        penalised = (
-            matmul(coordinates * self._values / (self._values**2 + alpha), self._right.T) * self._scales
-        )
+        projected, scaled = self._span.remove_from(targets), np.zeros((1, len(self._scales)))
+        for _ in range(2):  # the second pass restores the digits that large terms lose beside small ones
+            slopes = matmul(projected - matmul(scaled, self._rest), self._left.T) * self._values
+            pulls = slopes - alpha * matmul(scaled, self._right)
+            scaled += matmul(pulls / (self._values**2 + alpha), self._right.T)
+        penalised = scaled * self._scales
         coefs[~self._free] = penalised[0]
         coefs[self._free] = self._span.coefs_for(targets - matmul(penalised, self._penalised.T))[0]
         return coefs
