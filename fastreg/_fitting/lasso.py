@@ -38,7 +38,9 @@ class LassoSolver:
         """The smallest alpha at which every penalised term is zero."""
         squares, levels = self.problem.squares, self._first_levels
         greatest_slopes = np.sqrt(squares[: len(levels)]) * np.sqrt(squares[len(levels) + self.target])
-        return float(levels.max(where=levels * self.l1[0] > _NO_SLOPE * greatest_slopes, initial=0))
+        largest = float(levels.max(where=levels * self.l1[0] > _NO_SLOPE * greatest_slopes, initial=0))
+        # Levels that rest on a solve are inexact, and must not let a speck of a coefficient in.
+        return largest * (1 + 1e-9) if len(self._unpenalised) else largest
 
     def path(self, alphas: Floats, known: Solution | None = None) -> Solution:
         """Solve at falling alphas, continuing from any known solutions."""
