@@ -1,11 +1,12 @@
 """One entrance to every penalised fit: grids, paths, relaxed refits and degrees of freedom."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from fastreg._data.design import Floats
+from fastreg._data.memory import require_memory
 from fastreg._fitting.centred import as_indices
 from fastreg._fitting.lasso import LassoSolver
 from fastreg._fitting.objective import Objective, Solution, join
@@ -34,6 +35,8 @@ class Solver:
         return solver
 
     def grid(self, target: int, count: int) -> Floats:
+        width = min(self.problem.n_terms, self.problem.n_rows) + len(fields(Solution))
+        require_memory(8.0 * count * width, f"A path of {count:,} alphas", "Ask for fewer alphas.")
         if self.objective.l1_ratio:
             # When no alpha lets any term in, every grid gives the same fits.
             largest = self.lasso(target).largest_alpha() or 1.0

@@ -161,7 +161,7 @@ def _summarise(sample: Sample, fit_intercept: bool, workers: Workers) -> Problem
         origin[n_terms:] = origin_of(sample.targets, sample.rows, sample.weights)
     design = CentredDesign.of(sample, origin[:n_terms], workers)
     targets = _centred_targets(sample, origin[n_terms:], design)
-    raw = np.concatenate([np.zeros(n_terms), np.square(targets).sum(axis=1)])
+    raw = np.concatenate([np.zeros(n_terms), np.einsum("ij,ij->i", targets, targets)])
     products = design.correlate(np.vstack([targets, design.root_weights]), dense_squares=raw)
     if design.sparse is not None:
         raw[n_dense:n_terms] = design.sparse.power(2).sum(axis=0)

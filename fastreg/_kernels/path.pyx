@@ -26,6 +26,7 @@ from fastreg._kernels.penalty cimport Penalty, clip, pull, stop_at_wall
 cdef double ROUNDING = 64 * DBL_EPSILON
 SLOPE_ROUNDING = ROUNDING
 cdef double LONGEST_STRIDE = 0.6  # alpha falls to no less than this share of itself in one solve
+cdef double HIGHEST_PRICE = 1e300  # an infinite one would make NaN of a zero coefficient
 cdef double WAYPOINT_TOLERANCE = 1e-3
 cdef Py_ssize_t POLISHING_ROUNDS = 8
 cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the gap reaches a new low
@@ -159,8 +160,8 @@ cdef class PathSolver:
         cdef Py_ssize_t term
         self.earlier_alpha, self.alpha = self.alpha, alpha
         for term in range(self.loss.size):
-            self.penalties[term].l1 = alpha * self.l1[self.problem, term]
-            self.penalties[term].l2 = alpha * self.l2[self.problem, term]
+            self.penalties[term].l1 = min(alpha * self.l1[self.problem, term], HIGHEST_PRICE)
+            self.penalties[term].l2 = min(alpha * self.l2[self.problem, term], HIGHEST_PRICE)
 
     cdef void extrapolate_to(self, double alpha) noexcept nogil:
         """Continue the line through the last two solutions: the lasso path is piecewise linear."""
