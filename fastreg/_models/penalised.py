@@ -43,7 +43,7 @@ class Penalised(Estimator):
         if not gap <= self.tol:
             warn(
                 f"{type(self).__name__} reached a relative duality gap of {gap:.2g}, above tol={self.tol:g}. "
-                "Raise max_iter or tol.",
+                "Raise max_iter or tol. If terms are nearly dependent, remove some or penalise them more.",
                 ConvergenceWarning,
             )
 
