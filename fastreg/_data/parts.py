@@ -13,11 +13,11 @@ from fastreg._data.table import Table
 
 
 class ReadOnce(Table):
-    """A table that remembers the columns that it has read."""
+    """A table that remembers the columns that it has read. Its header may leave some out."""
 
-    def __init__(self, table: Table) -> None:
-        self.header, self.n_rows, self.index = table.header, table.n_rows, table.index
-        self._table = table
+    def __init__(self, table: Table, hidden: Sequence[Name] = ()) -> None:
+        self.header = Header([name for name in table.header.names if name not in hidden])
+        self._table, self.n_rows, self.index = table, table.n_rows, table.index
         self._values: dict[Name, Any] = {}
         self._columns: dict[tuple[Name, bool], Column] = {}
 
@@ -58,5 +58,6 @@ class TablePart(Table):
         for name, line in zip(names, matrix, strict=True):
             if not isinstance(column := self._whole.column(name), Numbers):
                 return None
-            line[:] = column.values[self._rows]
+            # The default mode would copy the result once more, to check rows that are known to be valid.
+            column.values.take(self._rows, out=line, mode="wrap")
         return matrix.T

@@ -34,7 +34,7 @@ def write_fields(
 
 
 def write_name(name: Name) -> Any:
-    if isinstance(name, tuple):
+    if isinstance(name, tuple) and not any(isinstance(part, tuple) for part in name):
         return list(map(write_name, name))
     plain = name.item() if isinstance(name, np.generic) else name
     if not is_scalar(plain):

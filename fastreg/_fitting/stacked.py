@@ -20,6 +20,7 @@ from fastreg._kernels.loss import GramLoss
 from fastreg._kernels.path import SLOPE_ROUNDING, PathSolver
 
 MOST_TERMS = 160  # beyond this, a fit's own work dwarfs the cost of starting it
+_BATCH_CELLS = 2**23  # large, because scattered rows are gathered faster when many share a cache line
 _MOST_INFLATION = 1e4  # least squares by Cholesky alone keeps 11 digits
 _MOST_MEAN = 1e10  # in standard deviations: beyond it, rounding may be all the variation that there is
 
@@ -184,12 +185,12 @@ def _residuals(sample: Sample, target: int, sizes: Indices, means: Floats, coefs
     return residuals
 
 
-def batches(sizes: Indices, n_terms: int, most_cells: int) -> list[Indices]:
-    """Positions in `sizes`, in sets of about `most_cells` of rows and moments.
+def batches(sizes: Indices, n_terms: int, n_threads: int) -> list[Indices]:
+    """Positions in `sizes`, in sets whose rows and moments take a bounded amount of memory.
 
     The runs of a set are within a factor of two in length, so that padding them costs little.
     """
     order = np.argsort(sizes, kind="stable")
     cells = np.cumsum((sizes[order] + 4 * n_terms) * (n_terms + 1))
-    marks = cells // most_cells + np.frexp(sizes[order])[1]
+    marks = cells // min(_BATCH_CELLS, cells[-1] // n_threads + 1) + np.frexp(sizes[order])[1]
     return np.split(order, np.flatnonzero(np.diff(marks)) + 1)

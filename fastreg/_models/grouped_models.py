@@ -76,9 +76,11 @@ class GroupedModels(Mapping[Any, Any]):
         A key that was not in the training data is an error, unless the Encoder's `unseen` is "nan" or
         "average". Then its rows get NaN.
         """
-        whole = ReadOnce(require_table(table))
-        groups = self._keys.of_rows(whole)
-        self._require_known(whole, groups == UNSEEN)
+        keyed = ReadOnce(require_table(table))
+        groups = self._keys.of_rows(keyed)
+        self._require_known(keyed, groups == UNSEEN)
+        # As in fitting, a row that has nothing but its key counts as empty.
+        whole = ReadOnce(keyed, hidden=self._keys.names)
         result = np.full((whole.n_rows, len(self._facts.targets)), np.nan)
         runs = Partition.from_codes(self._cohort_of[groups] - _NO_COHORT)
         for start, stop in pairwise(runs.edges.astype(np.intp).tolist()):

@@ -10,7 +10,7 @@ from fastreg._data.arguments import Arguments, read_arguments
 from fastreg._data.arrays import require_rows
 from fastreg._data.columns import Labels
 from fastreg._data.dataset import Dataset, prepare, sample_dataset
-from fastreg._data.design import Indices
+from fastreg._data.design import Design, Indices
 from fastreg._data.effects import occurring_pairs
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding import Encoding
@@ -106,11 +106,16 @@ class Grouping:
 
     def stack(self, groups: Indices, encoding: Encoding) -> Dataset:
         """The groups' rows, one group after another. No value is checked."""
-        rows = np.concatenate([self.rows(group) for group in groups.tolist()])
+        everyone, edges = self._partition.rows, self._partition.edges
+        runs = map(slice, edges[groups].tolist(), edges[groups + 1].tolist())
+        rows = np.concatenate([everyone[run] for run in runs])
+        part, given = TablePart(self._table, rows, self._header), self._arguments(rows)
+        if encoding.learned is None and (matrix := part.matrix(encoding.columns)) is not None:
+            return Dataset(
+                Design(matrix), given.targets, given.weights, {}, encoding, None, given.single_target
+            )
         columns = {name: self._sample.columns[name].take(rows) for name in encoding.columns}
-        return sample_dataset(
-            replace(self._sample, columns=columns, arguments=self._arguments(rows)), encoding
-        )
+        return sample_dataset(replace(self._sample, columns=columns, arguments=given), encoding)
 
     def _divide(self, names: list[Name], empty: np.ndarray) -> None:
         """Wholly empty rows belong to no group."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._data.design import Indices
+from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import ConvergenceWarning, counted, quoted, warn
+from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.workers import READ_COST, Workers
 from fastreg._models.cohorts import cohorts_of
 from fastreg._models.estimator import Estimator
@@ -22,7 +23,7 @@ from fastreg._models.training import HeldTraining, Request
 from fastreg._models.validated import CrossValidated
 
 # A smaller fit spends its time in Python, where threads only get in each other's way.
-_WORTH_A_THREAD = 1e7
+_WORTH_A_THREAD = 3e7
 
 
 def fit_groups(
@@ -48,7 +49,7 @@ def fit_groups(
         for cohort in cohorts:
             remaining[cohort.groups] = False
         fit = partial(_fit_plainly, _noting_gaps(template, gaps), request, grouping, table, serial)
-        outcomes = dict(_each(fit, np.flatnonzero(remaining), grouping, workers))
+        outcomes = _fit_each(fit, np.flatnonzero(remaining), _costs(template, grouping), workers)
     cohorts += cohorts_of({group: state for group, state in outcomes.items() if isinstance(state, Fitted)})
     failures = {group: reason for group, reason in outcomes.items() if isinstance(reason, str)}
     if not cohorts:
@@ -99,18 +100,24 @@ def _rows_for_splitter(request: Request, table: Any, rows: Indices) -> Any:
     return nw.from_native(table, eager_only=True)[rows].to_native()
 
 
-def _each(
-    fit: Callable[[int], Fitted | str], groups: Indices, grouping: Grouping, workers: Workers
-) -> Iterator[tuple[int, Fitted | str]]:
+def _costs(estimator: Estimator, grouping: Grouping) -> Floats:
+    """Of each group's plain fit: its moments and, under cross-validation, about ten paths."""
+    width = grouping.n_columns
+    paths = 10 * path_cost(width, 100) if isinstance(estimator, CrossValidated) else 0.0
+    return grouping.sizes * float(width * (width + 5 * READ_COST)) + paths
+
+
+def _fit_each(
+    fit: Callable[[int], Fitted | str], groups: Indices, costs: Floats, workers: Workers
+) -> dict[int, Fitted | str]:
     def counted_fit(group: int) -> tuple[int, Fitted | str]:
         outcome = fit(group)
         workers.advance(1)
         return group, outcome
 
-    costs = grouping.sizes[groups] * float(grouping.n_columns) * (grouping.n_columns + 5 * READ_COST)
-    is_large = costs > _WORTH_A_THREAD
-    yield from map(counted_fit, groups[~is_large].tolist())
-    yield from workers.map(counted_fit, groups[is_large].tolist(), costs[is_large].sum())
+    is_large = costs[groups] > _WORTH_A_THREAD
+    small, large = groups[~is_large].tolist(), groups[is_large].tolist()
+    return dict([*map(counted_fit, small), *workers.map(counted_fit, large, costs[large].sum())])
 
 
 def _check_gaps(estimator: Penalised, gaps: list[float]) -> None:

@@ -16,6 +16,8 @@ from fastreg._data.summaries import summarise_labels
 from fastreg._data.table import Table
 from fastreg._data.variables import UNSEEN, Factor
 
+_USUAL_KEYS = 1024  # a hash table sized for the rows would not stay in cache
+
 
 @dataclass(frozen=True)
 class Keys:
@@ -82,7 +84,7 @@ def _shown(labels: tuple[Label, ...]) -> Any:
 
 def _labels(values: Any, name: Name) -> Labels:
     """With only the labels that occur, in order. Each distinct value is read once, as dates are slow."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(values, size_hint=_USUAL_KEYS)
     if len(codes) and codes.min() < 0:
         distinct = pd.api.extensions.take(distinct, np.append(np.arange(len(distinct)), -1), allow_fill=True)
     column = read_column(distinct, name, as_labels=True)

@@ -44,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     try:
         return _read_model(read_file(path))
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, MemoryError) as error:
         raise ValueError(f"Cannot load {os.fspath(path)!r}. {error}") from None
 
 

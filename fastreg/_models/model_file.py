@@ -31,7 +31,7 @@ def read_file(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         # A table or a pickle given by mistake may be huge, and need not be read.
         if b"{" not in file.peek(64)[:64]:
-            raise ValueError("It is not a model that fastreg saved.")
+            raise ValueError("It is empty, or is not a model that fastreg saved.")
         try:
             saved = json.load(file)
         except ValueError as error:

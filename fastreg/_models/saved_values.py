@@ -68,7 +68,7 @@ def read_array(
     if isinstance(saved, dict):
         length, fill, places, exceptions = fields_of(saved, "size", "fill", "places", "values")
         require(size in (None, read_count(length)), f"expected {size} numbers")
-        require_memory(8.0 * length, "An array in the saved model", "Load it on a larger machine.")
+        require_memory(8.0 * length, "One of its arrays", "It may be damaged.")
         values, places = np.full(length, read_float(fill)), read_places(places, length)
         require((np.diff(places) > 0).all().item(), "positions are out of order")
         values[places] = read_array(list_of(exceptions), len(places))

@@ -1,10 +1,12 @@
 """Fits groups that share an encoding in compiled batches, at a given penalty or with none."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from fastreg._data.dataset import Dataset
 from fastreg._data.design import Design, Indices
 from fastreg._data.encoding import Encoding
 from fastreg._fitting import stacked
@@ -19,15 +21,13 @@ from fastreg._models.fixed import FixedPenalty
 from fastreg._models.grouping import Grouping
 from fastreg._models.training import HeldTraining, Request
 
-_BATCH_CELLS = 2**19
 _FEWEST_GROUPS = 3
 
 # By name, arrays whose first axis is the groups. Those over terms are in term order.
 Figures = dict[str, np.ndarray]
 
 
-@dataclass(slots=True)
-class _Batch:
+class _Batch(NamedTuple):
     figures: Figures
     penalties: list[Penalty] | None  # for each target
 
@@ -41,25 +41,29 @@ def fit_stacked(
         encoding = grouping.shared_encoding(alike) if len(alike) >= _FEWEST_GROUPS else None
         if encoding is None or not 0 < encoding.n_terms <= stacked.MOST_TERMS:
             continue
-        sizes, width = grouping.sizes[alike], encoding.n_terms + 1
-        batches = workers.map(
-            partial(_fit_batch, estimator, request, grouping, encoding, serial),
-            [alike[batch] for batch in stacked.batches(sizes, encoding.n_terms, _BATCH_CELLS)],
-            float(sizes.sum()) * width * (width + 5 * READ_COST) + 20.0 * len(sizes) * width**3,
-        )
-        figures = {
-            name: np.concatenate([each.figures[name] for each in batches]) for name in batches[0].figures
-        }
-        if len(figures["groups"]):
+        fit = partial(_fit_batch, estimator, request, grouping, encoding, serial)
+        try:
+            figures, penalties = _fit_alike(fit, alike, grouping.sizes[alike], encoding.n_terms, workers)
+        except (ValueError, MemoryError):
+            continue  # such as a bound on a level that these groups lack: plain fits will report it
+        if len(groups := figures["groups"]):
             given = grouping.arguments
             shared = (encoding, given.target_names, given.single_target, request.fit_intercept)
-            state = partial(_state, shared, batches[0].penalties, figures)
-            cohorts.append(
-                Cohort(encoding, figures["groups"], figures["coefs"], figures["intercepts"], state)
-            )
+            state = partial(_state, shared, penalties, figures)
+            cohorts.append(Cohort(encoding, groups, figures["coefs"], figures["intercepts"], state))
             gaps += figures["gaps"].max(axis=1).tolist()
-            workers.advance(len(figures["groups"]))
+            workers.advance(len(groups))
     return cohorts, gaps
+
+
+def _fit_alike(
+    fit: Callable[[Indices], _Batch], groups: Indices, sizes: Indices, n_terms: int, workers: Workers
+) -> _Batch:
+    width = n_terms + 1.0
+    cost = sizes.sum() * width * (width + 5 * READ_COST) + 20 * len(sizes) * width**3
+    shares = stacked.batches(sizes, n_terms, workers.threads_for(cost))
+    parts, penalties = zip(*workers.map(fit, [groups[share] for share in shares], cost), strict=True)
+    return _Batch({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, penalties[0])
 
 
 def _fit_batch(
@@ -85,7 +89,17 @@ def _fit_batch(
             fits = stacked.least_squares(stack, sample, edges)
         figures = _figures(stack, fits, dataset.design) | {"groups": groups[stack.runs]}
     solved = np.all([fit.solved for fit in fits], axis=0) & np.isfinite(figures["intercepts"]).all(axis=1)
+    solved &= ~_may_end_in_totals(dataset, edges)[stack.runs]
     return _Batch({name: values[solved] for name, values in figures.items()}, penalties)
+
+
+def _may_end_in_totals(dataset: Dataset, edges: Indices) -> np.ndarray:
+    """The groups whose last row looks like the sum of the others, which is for a plain fit to judge."""
+    columns = [*dataset.design.dense.T, *dataset.targets.T]
+    last = np.array([column[edges[1:] - 1] for column in columns])
+    with np.errstate(all="ignore"):
+        sums = np.array([np.add.reduceat(column, edges[:-1]) for column in columns])
+        return ((np.abs(sums / last - 2) < 1e-3) & (np.abs(last) > 1)).sum(axis=0) >= 2
 
 
 def _figures(stack: Stack, fits: list[StackedFit], design: Design) -> Figures:

@@ -28,13 +28,14 @@ def fitted_examples():
     crossed = fr.Encoder(interactions=[("region", "store")], exclude=["ads"])
     two_targets = table.assign(profit=table["sales"] * table["price"])
     lone = pd.concat([table, table.iloc[:1].assign(region="east")])
+    sparse = fr.LassoCV([3, 1], cv=3, relax=[0, 1], select="1se", encoder=fr.Encoder(degree=7))
     return {
         "LinearRegression": fr.LinearRegression().fit(table.assign(cents=100 * table["price"]), "sales"),
         "Ridge": fr.Ridge(np.array([1.0, 9.0]), encoder=crossed).fit(two_targets, ["sales", "profit"]),
         "Lasso": fr.Lasso(0.2, bounds={"price": (-np.inf, 0)}, relax=0.5).fit(table, "sales", table["price"]),
         "ElasticNet": fr.ElasticNet(0.1, penalty_factor={"ads": np.inf}, encoder=curved).fit(table, "sales"),
         "RidgeCV": fr.RidgeCV([10, 1, 0.1], cv=0.25).fit(table, "sales"),
-        "LassoCV": fr.LassoCV(4, cv=3, relax=[0, 1], select="1se").fit(table, "sales"),
+        "LassoCV": sparse.fit(table, "sales"),
         "ElasticNetCV": fr.ElasticNetCV((0.2, 0.7), alphas=4, cv=3).fit(table, "sales"),
         "GroupedModels": fr.fit_groups(fr.LassoCV([1, 0.1], cv=3), lone, "sales", by="region"),
     }

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
 import fastreg as fr
+from fastreg._fitting import stacked
 from fastreg._models import groups as groups_module
-from fastreg._models import stacking
 
 FIXED = [fr.LinearRegression(), fr.Ridge(2.0), fr.Lasso(0.05), fr.ElasticNet(0.05)]
 VALIDATED = [fr.RidgeCV(8, cv=3), fr.LassoCV(8, cv=3), fr.ElasticNetCV([0, 0.5], alphas=8, cv=3)]
@@ -147,7 +147,7 @@ def test_each_group_learns_its_own_encoding(estimator, options):
 
 @pytest.mark.parametrize("estimator", FIXED, ids=repr)
 def test_ordinary_groups_need_no_plain_fit_and_have_its_summary(estimator, plain_fits, monkeypatch):
-    monkeypatch.setattr(stacking, "_BATCH_CELLS", 1000)
+    monkeypatch.setattr(stacked, "_BATCH_CELLS", 1000)
     table = shops(8, 80, labels=True).iloc[:-100].assign(area=lambda table: table["shop"] * 1.5)
     table["weight"] = np.arange(len(table)) % 4 / 2
     result = assert_equals_loop(estimator, table, sample_weight="weight")
@@ -177,14 +177,34 @@ def test_least_squares_equals_numpy_on_threads_and_off():
 
 @pytest.mark.parametrize("estimator", FIXED, ids=repr)
 def test_a_batch_may_hold_nothing_but_bad_groups(estimator, monkeypatch):
-    monkeypatch.setattr(stacking, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(stacked, "_BATCH_CELLS", 1)
     table = shops(4)
     table.loc[table["shop"] == 2, "ads"] = np.inf
     assert list(assert_equals_loop(estimator, table).failures) == [2]
 
 
+def test_a_group_that_ends_in_its_totals_is_refused_as_a_plain_fit_refuses_it():
+    table = shops().drop(columns="rain")
+    table.loc[len(table)] = table[table["shop"] == 4].sum().to_dict() | {"shop": 4}
+    assert "totals row" in assert_equals_loop(fr.Ridge(), table).failures[4]
+
+
+def test_a_row_with_nothing_but_its_key_is_empty():
+    table = pd.concat([shops().drop(columns="rain"), pd.DataFrame({"shop": [2]})], ignore_index=True)
+    result = assert_equals_loop(fr.Ridge(), table)
+    assert np.flatnonzero(np.isnan(result.predict(table))).tolist() == [len(table) - 1]
+
+
+def test_a_bound_on_a_level_fails_only_the_groups_that_lack_it():
+    table = shops(labels=True)
+    table = table[(table["shop"] < 3) | (table["day"] != "mon")]
+    result = assert_equals_loop(fr.ElasticNet(0.1, bounds={"day[mon]": (0, 0)}), table)
+    assert list(result.failures) == [3, 4, 5]
+
+
 def test_large_groups_are_cross_validated_on_threads():
-    assert_equals_loop(fr.LassoCV(5, cv=3, n_jobs=2), shops(3, 50_000))
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30))).add_prefix("x")
+    assert_equals_loop(fr.LassoCV(5, cv=3, n_jobs=2), shops(3, 100).join(noise))
 
 
 @pytest.mark.parametrize("estimator", [fr.LinearRegression(), fr.Lasso([0.1, 0.5]), VALIDATED[0]], ids=repr)
@@ -349,7 +369,8 @@ def test_a_new_key_follows_the_policy_for_new_labels():
 def test_a_pickled_result_is_the_same_and_holds_no_rows(estimator):
     table = shops(4, 3000, labels=True)
     result = fr.fit_groups(estimator, table, "sales", "shop")
-    assert len(pickled := pickle.dumps(result)) < 4 * len(table)
+    pickled = pickle.dumps(result)
+    assert len(pickled) < 4 * len(table)
     assert_array_equal(pickle.loads(pickled).predict(table), result.predict(table))
     assert str(pickle.loads(pickled)[2].summary()) == str(result[2].summary())
 
