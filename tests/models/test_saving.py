@@ -54,7 +54,7 @@ def reloaded(model, file):
 
 def write_with_checksum(file, saved):
     """By the recipe in docs/format.md."""
-    text = json.dumps(saved["model"], sort_keys=True, separators=(",", ":"))
+    text = json.dumps(saved.get("model"), sort_keys=True, separators=(",", ":"))
     file.write_text(json.dumps(saved | {"sha256": hashlib.sha256(text.encode()).hexdigest()}))
 
 
