@@ -1,0 +1,63 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import fastreg as fr
+from tests.problems import correlated
+from tests.referee import gap_of
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setenv("FASTREG_MEMORY_GB", "0.02")
+
+
+@pytest.fixture(scope="module")
+def square():
+    """Its cross-products, by rows or by columns, take 18 MB a copy."""
+    return correlated(1600, 1500)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "model", [fr.LassoCV([1, 0.3, 0.1], cv=3), fr.ElasticNet(0.2), fr.Ridge(3000)], ids=repr
+)
+def test_a_fit_whose_moments_exceed_the_budget_works_from_the_rows(small_budget, square, model):
+    assert peak_bytes(lambda: model.fit(*square)) < 10e6
+    assert gap_of(model, *square) <= 1e-8
+
+
+def test_a_working_set_too_large_to_factor_is_solved_iteratively(small_budget):
+    X, y = correlated(100, 1200)
+    model = fr.ElasticNet(1, 0.002)
+    assert peak_bytes(lambda: model.fit(X, y)) < 20e6
+    assert np.count_nonzero(model.coef_) > 900
+    assert gap_of(model, X, y) <= 1e-8
+
+
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        (lambda X, y: fr.RidgeCV(cv="loo").fit(X, y), "k-fold"),
+        (lambda X, y: fr.Ridge().path(X, y, np.arange(5000)), "fewer alphas"),
+        (lambda X, y: fr.Lasso().path(X, y, 10**12), "fewer alphas"),
+        (lambda X, y: fr.LassoCV(10**12).fit(X, y), "fewer alphas"),
+        (lambda X, y: fr.Lasso().fit(scipy.sparse.coo_array((1600, 10**12)), y), "empty part"),
+    ],
+)
+def test_what_cannot_fit_is_refused_before_it_is_allocated(small_budget, square, call, remedy):
+    def refused():
+        with pytest.raises(MemoryError, match=f"would need .* GB.*{remedy}"):
+            call(*square)
+
+    assert peak_bytes(refused) < 5e6

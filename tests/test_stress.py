@@ -1,0 +1,17 @@
+import pytest
+
+import fastreg as fr
+from tests.stress import Trial
+
+
+@pytest.mark.parametrize("first", range(0, 1200, 200))
+def test_generated_problems_are_solved(first):
+    verdicts = {seed: Trial(seed).verdict() for seed in range(first, first + 200)}
+    exceptions = {seed: verdict for seed, verdict in verdicts.items() if verdict != "right"}
+    assert not exceptions
+
+
+def test_a_solver_that_is_slightly_off_is_caught(monkeypatch):
+    true_coefs = fr.ElasticNet.coef_
+    monkeypatch.setattr(fr.ElasticNet, "coef_", property(lambda model: 1.001 * true_coefs.fget(model)))
+    assert "wrong" in {Trial(seed).verdict() for seed in range(20)}
