@@ -12,7 +12,8 @@ from fastreg._fitting.folds import Fold
 from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.objective import Solution, join
 from fastreg._fitting.paths import Solver
-from fastreg._fitting.ridge import RidgeSolver
+from fastreg._fitting.problem import Problem
+from fastreg._fitting.ridge import RidgeSolver, spectrum_fits
 from fastreg._fitting.workers import READ_COST
 
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
@@ -106,6 +107,9 @@ def _k_fold(
 
 def _leave_one_out(solver: Solver, target: int) -> Callable[[Floats], Curve]:
     problem = solver.problem
+    # A spectrum is needed whatever it costs, so take it of the smaller side.
+    if problem.products is None and problem.n_terms < problem.n_rows and spectrum_fits(problem.n_terms):
+        problem = Problem.from_sample(problem.sample, True, problem.fit_intercept, problem.workers)
     solver.ridge = ridge = RidgeSolver(problem, solver.objective, exact_spectrum=True)
 
     def score(alphas: Floats) -> Curve:

@@ -20,8 +20,13 @@ _CORRECTABLE = 1e-12
 _ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
 _MOST_CHOLESKY_ALPHAS = 4
 _MOST_SPARSE_DUAL_ROWS = 3000
+_SPECTRUM_BYTES = 48.0  # for each entry of the cross-products
 
 Fits = tuple[Floats, Floats, Floats]  # for each alpha: coefficients, absolute gap, residual squares
+
+
+def spectrum_fits(size: int) -> bool:
+    return fits_in_memory(_SPECTRUM_BYTES * size**2)
 
 
 class RidgeSolver:
@@ -58,7 +63,8 @@ class RidgeSolver:
         if self.problem.products is not None:
             return PrimalSpectrum(self.problem, self._columns, self._weights)
         n_rows = self.problem.design.n_rows
-        require_memory(48.0 * n_rows**2, f"The cross-products of {n_rows:,} rows", "Use k-fold folds.")
+        purpose = f"The cross-products of {n_rows:,} rows"
+        require_memory(_SPECTRUM_BYTES * n_rows**2, purpose, "Use k-fold cross-validation.")
         return DualSpectrum(self.problem, self._columns, self._weights)
 
     def degrees_of_freedom(self, target: int, alphas: Floats) -> Floats:
@@ -101,7 +107,7 @@ class RidgeSolver:
     def _dual_is_affordable(self) -> bool:
         design = self.problem.design
         is_small = design.n_rows <= max(_MOST_SPARSE_DUAL_ROWS, design.n_dense)
-        return is_small and fits_in_memory(48.0 * design.n_rows**2)
+        return is_small and spectrum_fits(design.n_rows)
 
     def _suits_spectrum(self, strengths: Floats) -> np.ndarray:
         if self._iterative or len(strengths) <= _MOST_CHOLESKY_ALPHAS or not self._weights.any():

@@ -7,6 +7,7 @@ import scipy.sparse
 import fastreg as fr
 from tests.problems import correlated
 from tests.referee import gap_of
+from tests.routes import route
 
 
 @pytest.fixture
@@ -61,3 +62,10 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated(small_budget, square,
             call(*square)
 
     assert peak_bytes(refused) < 5e6
+
+
+def test_leave_one_out_uses_the_smaller_cross_products_even_when_a_plain_fit_would_not(small_budget):
+    X, y = correlated(3000, 20)
+    with route("rows"):
+        model = fr.RidgeCV([10.0], cv="loo").fit(X, y)
+    assert model.cv_results_.equals(fr.RidgeCV([10.0], cv="loo").fit(X, y).cv_results_)
