@@ -86,11 +86,9 @@ class Referee:
         residuals = self.y - self.Z @ b
         gap = residuals @ residuals / 2 + penalty.value(b)
         for dual in self._duals(penalty, b, residuals):
-            slopes = self.Z.T @ dual
-            slopes -= np.sign(slopes) * np.clip(
-                abs(slopes) - penalty.l1, 0, NEGLIGIBLE * np.linalg.norm(dual)
-            )
-            for share in {1.0, penalty.feasible_share(slopes)}:
+            exact, rounding = self.Z.T @ dual, NEGLIGIBLE * np.linalg.norm(dual)
+            eased = exact - np.sign(exact) * np.clip(abs(exact) - penalty.l1, 0, rounding)
+            for share, slopes in [(1, exact), (1, eased), (penalty.feasible_share(eased), eased)]:
                 slack = penalty.value(b) + penalty.conjugate(share * slopes) - share * slopes @ b
                 gap = min(gap, np.square(residuals - share * dual).sum() / 2 + slack)
             if gap <= enough * total:
