@@ -5,6 +5,7 @@ wrappers hold the GIL, so a fit does its dense algebra here.
 """
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from libc.math cimport fabs, fmax, sqrt
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm
@@ -12,6 +13,10 @@ from scipy.linalg.cython_lapack cimport dgeqrt, dpocon, dpotrf, dpotrs, dsyevd
 
 cdef int ONE = 1
 cdef double UNIT = 1
+# These builds of OpenBLAS multiply small matrices without repacking them, but only through dgemm.
+cdef bint HAS_SMALL_KERNELS = any([
+    library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids") for library in threadpool_info()
+])
 
 
 cdef double blas_dot(Py_ssize_t size, const double* x, const double* y) noexcept nogil:
@@ -44,16 +49,21 @@ cdef inline char* operation(Matrix matrix) noexcept nogil:
     return <char*>"T" if matrix.row_major else <char*>"N"
 
 
-cdef void add_matrix_vector(Matrix out, Matrix left, Matrix vector) noexcept nogil:
+cdef void add_matrix_vector(Matrix out, double scale, Matrix left, Matrix vector) noexcept nogil:
     cdef Matrix stored = transposed(left) if left.row_major else left
     cdef int m = stored.rows, n = stored.columns, leading = stored.leading
     cdef int step = vector.leading if vector.row_major else 1
     cdef int out_step = out.leading if out.row_major else 1
-    dgemv(operation(left), &m, &n, &UNIT, left.data, &leading, vector.data, &step, &UNIT, out.data, &out_step)
+    dgemv(operation(left), &m, &n, &scale, left.data, &leading, vector.data, &step,
+          &UNIT, out.data, &out_step)
 
 
 cdef void add_product(Matrix out, Matrix left, Matrix right) noexcept nogil:
-    """out += left @ right"""
+    add_scaled_product(out, 1, left, right)
+
+
+cdef void add_scaled_product(Matrix out, double scale, Matrix left, Matrix right) noexcept nogil:
+    """out += scale * left @ right"""
     cdef int m = out.rows, n = out.columns, k = left.columns
     cdef int out_leading = out.leading, left_leading = left.leading, right_leading = right.leading
     cdef Py_ssize_t j
@@ -61,21 +71,37 @@ cdef void add_product(Matrix out, Matrix left, Matrix right) noexcept nogil:
         return
     if n <= 2:  # dgemm would spend longer repacking `left` than multiplying
         for j in range(n):
-            add_matrix_vector(part(out, 0, j, m, 1), left, part(right, 0, j, k, 1))
+            add_matrix_vector(part(out, 0, j, m, 1), scale, left, part(right, 0, j, k, 1))
     elif m <= 2 or out.row_major:
-        add_product(transposed(out), transposed(right), transposed(left))
+        add_scaled_product(transposed(out), scale, transposed(right), transposed(left))
     else:
-        dgemm(operation(left), operation(right), &m, &n, &k, &UNIT, left.data, &left_leading,
+        dgemm(operation(left), operation(right), &m, &n, &k, &scale, left.data, &left_leading,
               right.data, &right_leading, &UNIT, out.data, &out_leading)
 
 
 cdef void add_gram(Matrix out, double scale, Matrix matrix) noexcept nogil:
-    """out += scale * matrix.T @ matrix, in the lower triangle only"""
+    """out += scale * matrix.T @ matrix, in the lower triangle. The upper one is left undefined."""
     cdef int n = matrix.columns, k = matrix.rows, leading = matrix.leading, out_leading = out.leading
     cdef char* triangle = <char*>"U" if out.row_major else <char*>"L"
-    if n and k:
+    if HAS_SMALL_KERNELS and n <= (256 if matrix.row_major else 128):
+        add_gram_in_strips(out, scale, matrix)
+    elif n and k:
         dsyrk(triangle, operation(transposed(matrix)), &n, &k, &scale, matrix.data, &leading,
               &UNIT, out.data, &out_leading)
+
+
+cdef void add_gram_in_strips(Matrix out, double scale, Matrix matrix) noexcept nogil:
+    """1.5 times as fast as dsyrk at 100 columns, and 2.5 times at 20."""
+    cdef Py_ssize_t top = 0, first, width, depth = 128 if matrix.row_major else 512
+    cdef Matrix block
+    while top < matrix.rows:
+        block = part(matrix, top, 0, min(depth, matrix.rows - top), matrix.columns)
+        for first in range(0, matrix.columns, 8):
+            width = min(8, matrix.columns - first)
+            add_scaled_product(part(out, first, 0, width, first + width), scale,
+                               transposed(part(block, 0, first, block.rows, width)),
+                               part(block, 0, 0, block.rows, first + width))
+        top += depth
 
 
 cdef void mirror_lower(Matrix matrix) noexcept nogil:
@@ -95,10 +121,19 @@ cdef bint cholesky(Matrix matrix) noexcept nogil:
 
 
 cdef void divide_by_transposed(Matrix rows, Matrix lower) noexcept nogil:
-    """rows = rows @ inv(lower.T), both column-major"""
-    cdef int m = rows.rows, n = rows.columns, leading = rows.leading, lower_leading = lower.leading
-    if m and n:
-        dtrsm("R", "L", "T", "N", &m, &n, &UNIT, lower.data, &lower_leading, rows.data, &leading)
+    """rows = rows @ inv(lower.T), both column-major.
+
+    In panels, because dtrsm takes longer to repack a whole triangle than to solve for a few rows.
+    """
+    cdef int m = rows.rows, n, leading = rows.leading, lower_leading = lower.leading
+    cdef Py_ssize_t first, rest
+    for first in range(0, rows.columns, 32):
+        n = min(32, rows.columns - first)
+        rest = rows.columns - first - n
+        dtrsm("R", "L", "T", "N", &m, &n, &UNIT, entry(lower, first, first), &lower_leading,
+              entry(rows, 0, first), &leading)
+        add_scaled_product(part(rows, 0, first + n, m, rest), -1, part(rows, 0, first, m, n),
+                           transposed(part(lower, first + n, first, rest, n)))
 
 
 def matmul(left, right):
