@@ -53,4 +53,6 @@ cdef void add_product(Matrix out, Matrix left, Matrix right) noexcept nogil
 cdef void add_gram(Matrix out, double scale, Matrix matrix) noexcept nogil
 cdef void mirror_lower(Matrix matrix) noexcept nogil
 cdef bint cholesky(Matrix matrix) noexcept nogil
+cdef void add_symmetric_product(double* out, double scale, Matrix matrix, const double* vector) noexcept nogil
+cdef void solve_triangle(Matrix lower, bint transpose, double* vector) noexcept nogil
 cdef void divide_by_transposed(Matrix rows, Matrix lower) noexcept nogil

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from libc.math cimport fabs, fmax, sqrt
-from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm
+from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dgeqrt, dpocon, dpotrf, dpotrs, dsyevd
 
 cdef int ONE = 1
@@ -118,6 +118,18 @@ cdef bint cholesky(Matrix matrix) noexcept nogil:
     cdef int n = matrix.rows, leading = matrix.leading, info = 0
     dpotrf("L", &n, matrix.data, &leading, &info)
     return info == 0
+
+
+cdef void add_symmetric_product(double* out, double scale, Matrix matrix, const double* vector) noexcept nogil:
+    """out += scale * matrix @ vector, reading only half of the matrix"""
+    cdef int n = matrix.rows, leading = matrix.leading
+    dsymv("L", &n, &scale, matrix.data, &leading, <double*>vector, &ONE, &UNIT, out, &ONE)
+
+
+cdef void solve_triangle(Matrix lower, bint transpose, double* vector) noexcept nogil:
+    """vector = inv(lower.T if transpose else lower) @ vector, for a column-major triangle"""
+    cdef int n = lower.rows, leading = lower.leading
+    dtrsv("L", <char*>"T" if transpose else <char*>"N", "N", &n, lower.data, &leading, vector, &ONE)
 
 
 cdef void divide_by_transposed(Matrix rows, Matrix lower) noexcept nogil:

@@ -6,6 +6,7 @@ cdef class Control:
 cdef class Scratch:
     cdef void** blocks
     cdef Py_ssize_t n_blocks
+    cdef object arrays
     cdef void* allocate(self, Py_ssize_t count, size_t item_size) except NULL
     cdef double* doubles(self, Py_ssize_t count) except NULL
     cdef double* zeros(self, Py_ssize_t count) except NULL

@@ -1,5 +1,7 @@
 """What every kernel needs from its caller: a way to be stopped and watched, and working memory."""
 
+import numpy as np
+
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.string cimport memset
 
@@ -17,13 +19,18 @@ cdef class Scratch:
         PyMem_RawFree(self.blocks)
 
     cdef void* allocate(self, Py_ssize_t count, size_t item_size) except NULL:
+        cdef unsigned char[::1] array
+        if count * item_size >= 2**22:  # NumPy asks for huge pages, which are far quicker to touch
+            array = np.empty(count * item_size, dtype=np.uint8)
+            self.arrays = array, self.arrays
+            return &array[0]
         cdef void** blocks = <void**>PyMem_RawRealloc(self.blocks, (self.n_blocks + 1) * sizeof(void*))
         cdef void* block = NULL
         if blocks != NULL:
             self.blocks = blocks
             block = PyMem_RawMalloc(count * item_size)
         if block == NULL:
-            raise MemoryError(f"Could not allocate {count * item_size / 1e9:.2f} GB of working memory.")
+            raise MemoryError("Could not allocate working memory.")
         self.blocks[self.n_blocks] = block
         self.n_blocks += 1
         return block

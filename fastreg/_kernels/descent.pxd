@@ -16,7 +16,7 @@ cdef class Descent:
     cdef double* image
 
     cdef void forget(self) noexcept nogil
-    cdef void improve(self, double tolerance) noexcept nogil
+    cdef void improve(self, double tolerance, bint bold) noexcept nogil
     cdef void update(self, Py_ssize_t term, double slope) noexcept nogil
     cdef bint settled(self, const Py_ssize_t* terms, Py_ssize_t count, double tolerance) noexcept nogil
 

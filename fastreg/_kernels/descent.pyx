@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memmove, memset
 
-from fastreg._kernels.blas cimport add_scaled, dot
+from fastreg._kernels.blas cimport add_scaled, dot, entry
 from fastreg._kernels.factor cimport Factor
 from fastreg._kernels.loss cimport GramLoss, SparseLoss
 from fastreg._kernels.penalty cimport coordinate_minimum, is_free, pull, stop_at_wall, wall
@@ -37,8 +37,8 @@ cdef class Descent:
     cdef void forget(self) noexcept nogil:
         """Prepare for an unrelated problem."""
 
-    cdef void improve(self, double tolerance) noexcept nogil:
-        """Lower the objective. The loss needs a refresh afterwards."""
+    cdef void improve(self, double tolerance, bint bold) noexcept nogil:
+        """Lower the objective, though a bold round may fail to. The loss needs a refresh afterwards."""
 
     cdef void update(self, Py_ssize_t term, double slope) noexcept nogil:
         """One step of coordinate descent."""
@@ -73,22 +73,24 @@ cdef class FactoredDescent(Descent):
 
     def __init__(self, GramLoss loss, Control control):
         super().__init__(loss, control)
-        self.gram_loss, self.factor, self.exact = loss, Factor(loss.size), True
-        self.in_factor = <char*>self.scratch.allocate(loss.size, 1)
+        self.gram_loss, self.factor, self.exact = loss, loss.factor, True
+        self.in_factor = <char*>memset(self.scratch.allocate(loss.size, 1), 0, loss.size)
         self.factored_image = self.scratch.doubles(loss.size)
+        for i in range(self.factor.size):
+            self.in_factor[self.factor.terms[i]] = True
 
     cdef void forget(self) noexcept nogil:
         self.factor.size = self.extra_steps = 0
         memset(self.in_factor, 0, self.loss.size)
 
-    cdef void improve(self, double tolerance) noexcept nogil:
+    cdef void improve(self, double tolerance, bint bold) noexcept nogil:
         cdef Py_ssize_t i, term
         self.admit_terms()
         self.match_factor()
         for i in range(self.factor.size):
             term = self.factor.terms[i]
             self.pulls[i] = pull(self.loss.coefs[term], self.loss.slopes[term], &self.penalties[term])
-        while self.descend_to_wall(tolerance / 100) and not self.control.cancelled:
+        while self.descend_to_wall(tolerance / 100, bold) and not self.control.cancelled:
             pass
 
     cdef void admit_terms(self) noexcept nogil:
@@ -107,7 +109,7 @@ cdef class FactoredDescent(Descent):
         The lasso is indifferent between copies, such as the two dummies of a two-level column. Always
         choosing the first makes the answer independent of rounding and of the route to it.
         """
-        cdef const double* products = self.gram_loss.gram + term * self.loss.size
+        cdef const double* products = entry(self.gram_loss.gram, term, 0)
         cdef const double* curvatures = self.loss.curvatures
         cdef Penalty* own = &self.penalties[term]
         cdef Penalty* other
@@ -146,9 +148,10 @@ cdef class FactoredDescent(Descent):
         self.in_factor[self.factor.terms[position]] = False
         self.factor.remove(position)
 
-    cdef bint descend_to_wall(self, double tolerance) noexcept nogil:
+    cdef bint descend_to_wall(self, double tolerance, bint bold) noexcept nogil:
         """Run conjugate gradients on the face. True when a term met a wall and left it."""
         cdef Py_ssize_t i, _step, blocker, size = self.factor.size
+        cdef Py_ssize_t newest = size - size // 5 if bold and size >= 64 else size
         cdef double alignment = INFINITY, previous, length
         cdef bint is_noise
         for _step in range(MOST_STEPS):
@@ -156,7 +159,7 @@ cdef class FactoredDescent(Descent):
                 break
             self.extra_steps += _step > 0
             memcpy(self.preconditioned, self.pulls, size * sizeof(double))
-            self.factor.solve(self.preconditioned)
+            self.factor.solve(self.preconditioned, 0)
             previous, alignment = alignment, dot(size, self.pulls, self.preconditioned)
             if not alignment > 0:
                 break
@@ -165,7 +168,10 @@ cdef class FactoredDescent(Descent):
             is_noise = alignment <= self.rounding_along(self.preconditioned)
             length = alignment / self.turn(0 if is_noise else alignment / previous)
             length = min(length, 1.0) if is_noise else length
-            blocker = self.shorten_to_wall(&length)
+            blocker = self.shorten_to_wall(self.loss.coefs, 0, &length)
+            if blocker >= newest and _step == 0 and length < 1:
+                self.drop_doomed_terms(newest, blocker, length)
+                return True
             for i in range(size):
                 self.advance(i, INFINITY if i == blocker else length)
             add_scaled(size, -length, self.image, self.pulls)
@@ -202,17 +208,56 @@ cdef class FactoredDescent(Descent):
         return max(dot(size, self.direction, self.image),
                    1e-3 * dot(size, self.direction, self.factored_image))
 
-    cdef Py_ssize_t shorten_to_wall(self, double* length) noexcept nogil:
+    cdef Py_ssize_t shorten_to_wall(self, const double* coefs, Py_ssize_t first, double* length) noexcept nogil:
         """Cut the step at the first wall, and return the position of the term that meets it, or -1."""
         cdef Py_ssize_t i, term, blocker = -1
         cdef double coef, room
-        for i in range(self.factor.size):
+        for i in range(first, self.factor.size):
             term = self.factor.terms[i]
-            coef = self.loss.coefs[term]
+            coef = coefs[term]
             room = abs(wall(coef, self.direction[i], &self.penalties[term]) - coef)
             if room < length[0] * abs(self.direction[i]):
                 blocker, length[0] = i, room / abs(self.direction[i])
         return blocker
+
+    cdef void drop_doomed_terms(self, Py_ssize_t newest, Py_ssize_t blocker, double length) noexcept nogil:
+        """Rehearse the descent on the newest terms alone, and drop each one that meets a wall.
+
+        Most walls are met by terms that have just entered. They lie in the factor's last corner, which
+        by itself tells how they would move, so one costs a small solve here in place of a whole one.
+        """
+        cdef double* rehearsed = self.factored_image
+        cdef double* response = self.preconditioned
+        cdef double* remaining = self.direction
+        cdef Py_ssize_t i, term
+        cdef double limit
+        memcpy(rehearsed, self.loss.coefs, self.loss.size * sizeof(double))
+        while blocker >= 0:
+            term = self.factor.terms[blocker]
+            limit = wall(self.loss.coefs[term], remaining[blocker], &self.penalties[term])
+            for i in range(newest, self.factor.size):
+                rehearsed[self.factor.terms[i]] += length * remaining[i]
+                remaining[i] *= 1 - length
+                response[i] = i == blocker
+            self.factor.solve(response, newest)
+            add_scaled(self.factor.size - newest, -remaining[blocker] / response[blocker],
+                       response + newest, remaining + newest)
+            self.drop(blocker, limit)
+            length = 1
+            blocker = self.shorten_to_wall(rehearsed, newest, &length)
+
+    cdef void drop(self, Py_ssize_t position, double limit) noexcept nogil:
+        """Put a free term at a wall and take it off the face."""
+        cdef Py_ssize_t i, term = self.factor.terms[position]
+        cdef const double* products = entry(self.gram_loss.gram, term, 0)
+        cdef double change = limit - self.loss.coefs[term]
+        self.loss.coefs[term] = limit
+        self.release(position)
+        delete(self.pulls, position, self.factor.size)
+        delete(self.direction, position, self.factor.size)
+        if change != 0:
+            for i in range(self.factor.size):
+                self.pulls[i] -= change * products[self.factor.terms[i]]
 
     cdef inline void advance(self, Py_ssize_t position, double length) noexcept nogil:
         cdef Py_ssize_t term = self.factor.terms[position]
@@ -225,9 +270,12 @@ cdef class FactoredDescent(Descent):
         for i in range(size - 1, -1, -1):
             term = self.factor.terms[i]
             if not is_free(self.loss.coefs[term], &self.penalties[term]):
-                self.release(i)
-                memmove(self.pulls + i, self.pulls + i + 1, (self.factor.size - i) * sizeof(double))
+                self.drop(i, self.loss.coefs[term])
         return self.factor.size < size
+
+
+cdef inline void delete(double* vector, Py_ssize_t position, Py_ssize_t new_size) noexcept nogil:
+    memmove(vector + position, vector + position + 1, (new_size - position) * sizeof(double))
 
 
 @cython.final
@@ -252,7 +300,7 @@ cdef class IterativeDescent(Descent):
         self.first_pulls = self.diagonal + loss.size
         self.step = self.first_pulls + loss.size
 
-    cdef void improve(self, double tolerance) noexcept nogil:
+    cdef void improve(self, double tolerance, bint bold) noexcept nogil:
         self.sweep()
         self.sweep()
         self.descend(False, 1e-2, tolerance)

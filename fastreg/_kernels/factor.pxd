@@ -14,9 +14,9 @@ cdef class Factor:
     cdef double* work
     cdef Scratch scratch
 
-    cdef void extend(self, const double* gram, Py_ssize_t count) noexcept nogil
-    cdef void append(self, const double* gram) noexcept nogil
-    cdef bint append_block(self, const double* gram, Py_ssize_t count) noexcept nogil
+    cdef void extend(self, Matrix gram, Py_ssize_t count) noexcept nogil
+    cdef void append(self, Matrix gram) noexcept nogil
+    cdef bint append_block(self, Matrix gram, Py_ssize_t count) noexcept nogil
     cdef void remove(self, Py_ssize_t position) noexcept nogil
-    cdef void solve_lower(self, double* vector) noexcept nogil
-    cdef void solve(self, double* vector) noexcept nogil
+    cdef void solve_lower(self, double* vector, Py_ssize_t first) noexcept nogil
+    cdef void solve(self, double* vector, Py_ssize_t first) noexcept nogil

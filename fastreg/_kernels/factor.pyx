@@ -5,10 +5,11 @@ from libc.math cimport sqrt
 from libc.string cimport memmove
 
 from fastreg._kernels.blas cimport (
-    add_gram, add_scaled, cholesky, divide_by_transposed, dot, entry, part, rotate, transposed,
+    add_gram, add_scaled, cholesky, divide_by_transposed, dot, entry, part, rotate, solve_triangle, transposed,
 )
 
 cdef Py_ssize_t SMALLEST_BLOCK = 4
+cdef Py_ssize_t SMALLEST_FOR_BLAS = 128  # rows of a triangle
 
 
 @cython.final
@@ -24,7 +25,7 @@ cdef class Factor:
         self.work = self.reciprocals + capacity
         self.lower = Matrix(self.work + capacity, capacity, capacity, leading, False)
 
-    cdef void extend(self, const double* gram, Py_ssize_t count) noexcept nogil:
+    cdef void extend(self, Matrix gram, Py_ssize_t count) noexcept nogil:
         """Take in the next `count` entries that the caller has written to `terms` and `ridge`."""
         cdef Py_ssize_t final_size = self.size + count
         if count >= SMALLEST_BLOCK and final_size > 32 and self.append_block(gram, count):
@@ -32,12 +33,12 @@ cdef class Factor:
         while self.size < final_size:
             self.append(gram)
 
-    cdef void append(self, const double* gram) noexcept nogil:
+    cdef void append(self, Matrix gram) noexcept nogil:
         cdef Py_ssize_t i, new = self.size
-        cdef const double* products = gram + self.terms[new] * self.lower.rows
+        cdef const double* products = entry(gram, self.terms[new], 0)
         for i in range(new):
             self.work[i] = products[self.terms[i]]
-        self.solve_lower(self.work)
+        self.solve_lower(self.work, 0)
         for i in range(new):
             entry(self.lower, new, i)[0] = self.work[i]
         # What is left of a dependent column is rounding error, of either sign.
@@ -46,13 +47,13 @@ cdef class Factor:
         self.reciprocals[new] = 1 / entry(self.lower, new, new)[0]
         self.size += 1
 
-    cdef bint append_block(self, const double* gram, Py_ssize_t count) noexcept nogil:
+    cdef bint append_block(self, Matrix gram, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t i, j, old = self.size
         cdef Matrix border = part(self.lower, old, 0, count, old)
         cdef Matrix corner = part(self.lower, old, old, count, count)
         cdef const double* products
         for i in range(old, old + count):
-            products = gram + self.terms[i] * self.lower.rows
+            products = entry(gram, self.terms[i], 0)
             for j in range(old):
                 entry(self.lower, i, j)[0] = products[self.terms[j]]
             for j in range(i, old + count):
@@ -85,16 +86,22 @@ cdef class Factor:
         memmove(self.terms + position, self.terms + position + 1, later * sizeof(Py_ssize_t))
         memmove(self.ridge + position, self.ridge + position + 1, later * sizeof(double))
 
-    cdef void solve_lower(self, double* vector) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.size):
+    cdef void solve_lower(self, double* vector, Py_ssize_t first) noexcept nogil:
+        cdef Py_ssize_t j, count = self.size - first
+        if count >= SMALLEST_FOR_BLAS:
+            solve_triangle(part(self.lower, first, first, count, count), False, vector + first)
+            return
+        for j in range(first, self.size):
             vector[j] *= self.reciprocals[j]
             add_scaled(self.size - j - 1, -vector[j], entry(self.lower, j + 1, j), vector + j + 1)
 
-    cdef void solve(self, double* vector) noexcept nogil:
-        """vector = inv(lower @ lower.T) @ vector"""
-        cdef Py_ssize_t j
-        self.solve_lower(vector)
-        for j in range(self.size - 1, -1, -1):
+    cdef void solve(self, double* vector, Py_ssize_t first) noexcept nogil:
+        """vector[first:] = inv(lower @ lower.T)[first:, first:] @ vector[first:]"""
+        cdef Py_ssize_t j, count = self.size - first
+        self.solve_lower(vector, first)
+        if count >= SMALLEST_FOR_BLAS:
+            solve_triangle(part(self.lower, first, first, count, count), True, vector + first)
+            return
+        for j in range(self.size - 1, first - 1, -1):
             vector[j] -= dot(self.size - j - 1, entry(self.lower, j + 1, j), vector + j + 1)
             vector[j] *= self.reciprocals[j]

@@ -1,4 +1,6 @@
+from fastreg._kernels.blas cimport Matrix
 from fastreg._kernels.control cimport Scratch
+from fastreg._kernels.factor cimport Factor
 
 
 cdef struct SparseColumns:
@@ -26,10 +28,11 @@ cdef class Loss:
 
 
 cdef class GramLoss(Loss):
-    cdef const double[:, :, ::1] products
+    cdef const double[:, :, :] products
     cdef const double[:, ::1] squares
     cdef Py_ssize_t target
-    cdef const double* gram
+    cdef Matrix gram
+    cdef Factor factor
     cdef const double* correlations
 
 

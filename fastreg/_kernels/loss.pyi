@@ -1,13 +1,14 @@
 from scipy.sparse import csc_array
 
 from fastreg._data.design import Floats
+from fastreg._kernels.factor import Factor
 
 class Loss:
     @property
     def size(self) -> int: ...
 
 class GramLoss(Loss):
-    def __init__(self, products: Floats, squares: Floats, target: int) -> None: ...
+    def __init__(self, products: Floats, squares: Floats, target: int, factor: Factor | None = None) -> None: ...
 
 class ResidualLoss(Loss):
     def __init__(

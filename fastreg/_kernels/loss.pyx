@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport fmax
 from libc.string cimport memcpy, memset
 
-from fastreg._kernels.blas cimport add_scaled, dot
+from fastreg._kernels.blas cimport add_scaled, add_symmetric_product, as_matrix, dot, entry
 
 
 cdef class Loss:
@@ -37,30 +37,37 @@ cdef class Loss:
 
 
 cdef class GramLoss(Loss):
-    """From a stack of dense cross-products, laid out as in `Moments`. A move costs one Gram column."""
+    """From a stack of dense cross-products, laid out as in `Moments`. A move costs one Gram column.
 
-    def __init__(self, products, squares, Py_ssize_t target):
+    Rows must be contiguous. `factor` may come from an earlier loss whose free terms are still in place.
+    """
+
+    def __init__(self, products, squares, Py_ssize_t target, Factor factor=None):
         self.products, self.squares = products, squares
         self.allocate(self.products.shape[2], 0)
+        self.factor = Factor(self.size) if factor is None else factor
         self.tracked, self.n_tracked = self.slopes, self.size
         self.target = self.size + target
 
     cdef void select(self, Py_ssize_t problem) noexcept nogil:
-        self.gram = &self.products[problem, 0, 0]
+        self.gram = as_matrix(self.products[problem, :self.size])
         self.correlations = &self.products[problem, self.target, 0]
         self.curvatures = &self.squares[problem, 0]
         self.total_squares = self.squares[problem, self.target]
 
     cdef void move(self, Py_ssize_t term, double value) noexcept nogil:
-        add_scaled(self.size, self.coefs[term] - value, self.gram + term * self.size, self.slopes)
+        add_scaled(self.size, self.coefs[term] - value, entry(self.gram, term, 0), self.slopes)
         self.coefs[term] = value
 
     cdef double refresh(self) noexcept nogil:
         cdef Py_ssize_t term
         memcpy(self.slopes, self.correlations, self.size * sizeof(double))
-        for term in range(self.size):
-            if self.coefs[term] != 0:
-                add_scaled(self.size, -self.coefs[term], self.gram + term * self.size, self.slopes)
+        if self.size > 100 and 2 * self.factor.size > self.size:
+            add_symmetric_product(self.slopes, -1, self.gram, self.coefs)
+        else:
+            for term in range(self.size):
+                if self.coefs[term] != 0:
+                    add_scaled(self.size, -self.coefs[term], entry(self.gram, term, 0), self.slopes)
         return self.squares_from_slopes(self.correlations)
 
 

@@ -28,6 +28,7 @@ SLOPE_ROUNDING = ROUNDING
 cdef double LONGEST_STRIDE = 0.6  # alpha falls to no less than this share of itself in one solve
 cdef double HIGHEST_PRICE = 1e300  # an infinite one would make NaN of a zero coefficient
 cdef double WAYPOINT_TOLERANCE = 1e-3
+cdef Py_ssize_t BOLD_ROUNDS = 3  # later ones never raise the objective, so a solve cannot cycle
 cdef Py_ssize_t POLISHING_ROUNDS = 8
 cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the gap reaches a new low
 
@@ -105,7 +106,8 @@ cdef class PathSolver:
         cdef Py_ssize_t term
         self.problem = problem
         self.loss.select(problem)
-        self.descent.forget()
+        if problem:
+            self.descent.forget()
         for term in range(self.loss.size):
             self.norms[term] = sqrt(self.loss.curvatures[term])
 
@@ -186,9 +188,9 @@ cdef class PathSolver:
     cdef void converge(self, double tol, Py_ssize_t polishing_rounds) noexcept nogil:
         """Descend until the gap is within tol. Where rounds are exact, a few more reach the optimum."""
         cdef double lowest_objective = INFINITY, lowest_gap = INFINITY
-        cdef Py_ssize_t stalled = 0
+        cdef Py_ssize_t stalled = 0, first_round = self.rounds
         while stalled < PATIENCE and not self.control.cancelled:
-            self.descent.improve(tol)
+            self.descent.improve(tol, self.rounds - first_round < BOLD_ROUNDS)
             self.rounds += 1
             self.measure()
             if self.rounds >= self.max_rounds:
