@@ -66,9 +66,10 @@ def folds_from_moments(
     others, total = all_but_one(held)
 
     def training(fold: int) -> Problem:
-        _require_weight(float(others[fold].weight))
+        moments = others(fold)
+        _require_weight(float(moments.weight))
         rows = None if training_rows is None else partial(training_rows, fold)
-        return Problem.from_moments(others[fold], n_rows, fit_intercept, workers, rows)
+        return Problem.from_moments(moments, n_rows, fit_intercept, workers, rows)
 
     folds = [
         Fold(partial(training, fold), partial(_errors_from_moments, moments), float(moments.weight))

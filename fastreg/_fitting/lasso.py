@@ -11,16 +11,17 @@ from fastreg._fitting.centred import as_indices
 from fastreg._fitting.losses import Losses, has_sparse_gram
 from fastreg._fitting.objective import Objective, Solution, join
 from fastreg._fitting.problem import Problem
-from fastreg._fitting.sample import EVERYTHING, Selection
+from fastreg._fitting.sample import EVERYTHING, Selection, union
 from fastreg._kernels.loss import Loss
 from fastreg._kernels.path import PathSolver
-from fastreg._kernels.screening import entry_alphas
+from fastreg._kernels.screening import to_entry_alphas
 
 _BATCH = 12  # alphas that share one pass over dense data
 _SPARSE_BATCH = 4  # a pass over sparse data is cheap beside a solve that has to be redone
 _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
 _MARGIN = 0.9  # terms forecast to come this close to entering join the working set
 _FEWEST_NEWCOMERS = 150
+_MOST_SETBACKS = 12  # at one alpha; after these the working set only grows, so the search ends
 _NO_SLOPE = 1e-10  # a correlation this small is what rounding leaves of one that is zero
 
 _Task = Callable[[PathSolver], tuple[Floats, ...]]
@@ -93,14 +94,23 @@ class LassoSolver:
         return np.flatnonzero(self._movable & (self.l1[0] == 0))
 
     @cached_property
+    def _reciprocal_prices(self) -> tuple[Floats, Floats]:
+        """Of rising and of falling. 0 for a term that a bound blocks, or that has no l1 price to overcome."""
+        l1 = self.l1[0]
+        reciprocals = np.divide(1.0, l1, out=np.zeros(len(l1)), where=self._movable & (l1 > 0))
+        return reciprocals * (self.objective.upper > 0), -reciprocals * (self.objective.lower < 0)
+
+    @cached_property
     def _first_levels(self) -> Floats:
         """The alpha at which each term would enter the model of the unpenalised terms."""
         if len(self._unpenalised) == 0:
-            return self._levels(self.problem.correlations[self.target, None])[0]
+            return self._levels(self.problem.correlations[self.target, None].copy())[0]
         return self._levels_at(self.solve_on(self._unpenalised, np.zeros(1), None))[0]
 
     def _levels(self, slopes: Floats) -> Floats:
-        return entry_alphas(slopes, self.l1[0] * self._movable, self.objective.lower, self.objective.upper)
+        """Turn slopes, in place, into the alphas below which terms now at zero would move."""
+        to_entry_alphas(slopes, *self._reciprocal_prices)
+        return slopes
 
     def _levels_at(self, solution: Solution) -> Floats:
         return self._levels(self.problem.slopes(self.target, solution.columns, solution.coefs)[0])
@@ -117,12 +127,13 @@ class LassoSolver:
             known = known.compact()
             forecast = _Forecast(known.alphas[-1], self._levels_at(known)[-1])
         accepted: list[Solution] = []
-        required, done = self._unpenalised, 0
+        required, done, setbacks = self._unpenalised, 0, 0
         while done < len(alphas):
             batch = self._next_batch(alphas[done:])
             if known is not None:
-                required = np.union1d(required, as_indices(known.columns, 0))
+                required = union(required, as_indices(known.columns, 0))
             columns = _with_newcomers(required, forecast.levels_at(batch[-1]), _MARGIN * batch[-1])
+            columns = self._losses.working_set(columns, continues=done + setbacks > 0)
             trial = self.solve_on(columns, batch, known).compact()
             levels = self._levels_at(trial)
             forecast = forecast.updated(batch[-1], levels[-1].copy())
@@ -133,13 +144,14 @@ class LassoSolver:
             if passed:
                 accepted.append(trial.part(slice(passed)))
                 known = join(accepted[-2:]).part(slice(-2, None)).compact()
-                required, done = self._unpenalised, done + passed
-            else:  # the working set only grows until this alpha passes, so the loop ends
-                known, required = trial.part(slice(1)), columns
+                required, done, setbacks = self._unpenalised, done + passed, 0
+            else:
+                known, setbacks = trial.part(slice(1)), setbacks + 1
+                required = self._unpenalised if setbacks < _MOST_SETBACKS else columns
             if len(failed):
                 violations = (levels[failed] - batch[failed, None]).max(axis=0)
                 violations[levels[passed] > batch[passed]] += violations.max()
-                required = np.union1d(required, as_indices(trial.columns, 0))
+                required = union(required, as_indices(trial.columns, 0))
                 required = _with_newcomers(required, violations, 0)
         return join(accepted).compact()
 
@@ -174,7 +186,7 @@ def _with_newcomers(columns: Indices, scores: Floats, threshold: float) -> Indic
     if len(newcomers) > room:
         newcomers = newcomers[np.argpartition(scores[newcomers], -room)[-room:]]
     # The solver needs a column to hold, even when none can enter.
-    return np.union1d(columns, newcomers) if len(columns) + len(newcomers) else np.zeros(1, dtype=np.intp)
+    return union(columns, newcomers) if len(columns) + len(newcomers) else np.zeros(1, dtype=np.intp)
 
 
 def path_cost(n_terms: int, n_alphas: int) -> float:

@@ -9,9 +9,10 @@ from fastreg._data.memory import fits_in_memory, require_memory
 from fastreg._fitting.centred import CentredDesign, as_indices
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import Selection
+from fastreg._fitting.working_set import WorkingSet
 from fastreg._kernels.loss import GramLoss, Loss, ResidualLoss, SparseGramLoss
 
-_ALWAYS_FACTORED = 400  # terms
+_ALWAYS_FACTORED = 600  # terms
 # Factored rounds cost terms ** 2, iterative ones a multiple of the stored entries.
 _DENSE_BREAK_EVEN = 3
 _SPARSE_BREAK_EVEN = 30
@@ -32,20 +33,31 @@ class Losses:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self.prefers_factoring = False
-        self._columns: Indices = np.empty(0, dtype=np.intp)
-        self._gram: Floats = np.empty((0, 0))
+        self._held: WorkingSet | None = None
+
+    def working_set(self, columns: Indices, *, continues: bool) -> Indices:
+        """These columns, perhaps with a few more, in the order that reuses most of the last working set."""
+        held, self._held = self._held if continues else None, None
+        design = self._problem.design
+        if columns[-1] >= design.n_dense or not self._should_factor(design.take(columns)):
+            return columns
+        self._held = held or WorkingSet(self._problem)
+        self._held.hold(columns)
+        return self._held.columns
 
     def on(self, columns: Selection, target: int) -> Loss:
         problem = self._problem
         if problem.products is not None and isinstance(columns, slice):
             return GramLoss(problem.products[None], problem.squares[None], target)
+        if self._held is not None and columns is self._held.columns:
+            return self._held.loss(target)
         columns = as_indices(columns, problem.n_terms)
         squares = problem.squares[np.append(columns, problem.n_terms + target)]
         correlations = problem.correlations[target, columns]
         if problem.products is not None:
             gram = problem.gram[np.ix_(columns, columns)]
         elif self._should_factor(design := problem.design.take(columns)):
-            gram = design.gram() if design.sparse is not None else self._updated_gram(columns)
+            gram = design.gram()
         else:
             return self._iterative_loss(design, squares, correlations, target)
         return GramLoss(np.vstack([gram, correlations])[None], squares[None], 0)
@@ -60,19 +72,6 @@ class Losses:
 
     def _should_factor(self, design: CentredDesign) -> bool:
         return _can_factor(design.n_terms) and (self.prefers_factoring or _is_worth_factoring(design))
-
-    def _updated_gram(self, columns: Indices) -> Floats:
-        is_old = np.isin(columns, self._columns)
-        old, new = np.flatnonzero(is_old), np.flatnonzero(~is_old)
-        earlier = np.zeros(len(columns), dtype=np.intp)
-        earlier[old] = np.searchsorted(self._columns, columns[old])
-        gram = self._gram.take(earlier, 0).take(earlier, 1) if len(old) else np.empty((len(new), len(new)))
-        if len(new):
-            order = np.concatenate([old, new])
-            rows = self._problem.design.take(columns[order]).last_gram_rows(len(new)).take(order.argsort(), 1)
-            gram[new], gram[:, new] = rows, rows.T
-        self._columns, self._gram = columns, gram
-        return gram
 
     def _iterative_loss(
         self, design: CentredDesign, squares: Floats, correlations: Floats, target: int

@@ -1,6 +1,6 @@
 """Mergeable moments: all that any fit needs to know about tall data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -40,20 +40,20 @@ class Moments:
     def means(self) -> Floats:
         return self.origin + self.offset
 
-    def merge(self, other: "Moments") -> "Moments":
-        """The moments of both sets of rows (Chan, Golub and LeVeque)."""
+    def merge(self, other: "Moments", sign: float = 1.0) -> "Moments":
+        """The moments of both sets of rows (Chan, Golub and LeVeque). Sign -1 takes `other` back out."""
         if self.weight == 0 or other.weight == 0:
             return other if self.weight == 0 else self
-        weight = self.weight + other.weight
-        share = float(other.weight / weight)
+        weight = self.weight + sign * other.weight
+        share = sign * float(other.weight / weight)
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         scale = float(self.weight) * share
         return Moments(
             weight,
             self.origin,
             self.offset + share * gap,
-            self.squares + other.squares + gap * gap * scale,
-            merge_products(self.products, other.products, gap, scale),
+            self.squares + sign * other.squares + gap * gap * scale,
+            merge_products(self.products, other.products, sign, gap, scale),
         )
 
     def about_zero(self) -> "Moments":
@@ -107,9 +107,12 @@ def stacked_moments(sample: Sample, edges: Indices, workers: Workers) -> list[Mo
     return workers.map(sum_share, workers.split(n_sets, cost), cost)
 
 
-def all_but_one(folds: Sequence[Moments]) -> tuple[list[Moments], Moments]:
-    """For each of two or more folds, the moments of all the others; and the moments of all."""
-    # Merged, not subtracted from the total: a column that is constant in these rows must stay exactly so.
+def all_but_one(folds: Sequence[Moments]) -> tuple[Callable[[int], Moments], Moments]:
+    """For any of two or more folds, the moments of all the others; and the moments of all."""
+    total = reduce(Moments.merge, folds)
+    if _none_dominates(folds, total):
+        return lambda fold: total.merge(folds[fold], sign=-1.0), total
+    # Three times the work and memory, but a column that is constant outside one fold stays exactly so.
     others = [folds[-1]]
     for fold in folds[-2:0:-1]:
         others.append(fold.merge(others[-1]))
@@ -118,7 +121,19 @@ def all_but_one(folds: Sequence[Moments]) -> tuple[list[Moments], Moments]:
     for index in range(1, len(others)):
         others[index] = before.merge(others[index])
         before = before.merge(folds[index])
-    return [*others, before], before.merge(folds[-1])
+    return [*others, before].__getitem__, total
+
+
+def _none_dominates(folds: Sequence[Moments], total: Moments) -> bool:
+    """Whether taking any one fold out of the total would cancel no more than a few bits."""
+    weights = np.array([fold.weight for fold in folds])[:, None]
+    shares = weights / total.weight
+    if shares.max() > 0.75:
+        return False
+    gaps = np.array([fold.origin for fold in folds]) - total.origin
+    gaps += np.array([fold.offset for fold in folds]) - total.offset
+    removed = np.array([fold.squares for fold in folds]) + gaps * gaps * (weights / (1 - shares))
+    return bool((removed <= 0.9 * total.squares).all())
 
 
 def _cost(sample: Sample) -> float:

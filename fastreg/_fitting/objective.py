@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._fitting.centred import as_indices
-from fastreg._fitting.sample import Selection
+from fastreg._fitting.sample import Selection, union
 
 
 @dataclass(slots=True)
@@ -105,12 +104,13 @@ class Solution:
         return replace(self, columns=as_indices(self.columns, used.size)[used], coefs=self.coefs[:, used])
 
     def coefs_on(self, columns: Selection) -> Floats:
-        """The coefficients laid out on sorted columns that include this solution's."""
+        """The coefficients laid out on columns that include this solution's."""
         if isinstance(columns, slice):
             assert isinstance(self.columns, slice)
             return self.coefs
         coefs = np.zeros((len(self.alphas), len(columns)))
-        coefs[:, np.searchsorted(columns, as_indices(self.columns, self.coefs.shape[1]))] = self.coefs
+        own, order = as_indices(self.columns, self.coefs.shape[1]), columns.argsort(kind="stable")
+        coefs[:, order[columns.searchsorted(own, sorter=order)]] = self.coefs
         return coefs
 
     def blend(self, other: "Solution", share: float) -> "Solution":
@@ -131,7 +131,7 @@ def join(parts: Sequence[Solution]) -> Solution:
         return parts[0]
     columns = parts[0].columns
     if not all(isinstance(part.columns, slice) for part in parts):
-        columns = reduce(np.union1d, [as_indices(part.columns, part.coefs.shape[1]) for part in parts])
+        columns = union(*(as_indices(part.columns, part.coefs.shape[1]) for part in parts))
     return Solution(
         np.concatenate([part.alphas for part in parts]),
         columns,

@@ -24,6 +24,14 @@ def count(selection: Selection, size: int) -> int:
     return len(range(size)[selection]) if isinstance(selection, slice) else len(selection)
 
 
+def union(*places: Indices) -> Indices:
+    """np.union1d, which hashes, takes ten times as long on runs that are already sorted."""
+    merged = np.sort(np.concatenate(places), kind="stable")
+    is_first = np.ones(len(merged), dtype=bool)
+    np.not_equal(merged[1:], merged[:-1], out=is_first[1:])
+    return merged[is_first]
+
+
 def narrow(selection: Selection, part: Selection, size: int) -> Selection:
     """selection[part], where `selection` picks from `size` places."""
     if not isinstance(selection, slice):

@@ -69,7 +69,6 @@ cdef class FactoredDescent(Descent):
     cdef Factor factor
     cdef char* in_factor
     cdef double* factored_image  # (the factored matrix) @ direction
-    cdef Py_ssize_t extra_steps
 
     def __init__(self, GramLoss loss, Control control):
         super().__init__(loss, control)
@@ -80,7 +79,7 @@ cdef class FactoredDescent(Descent):
             self.in_factor[self.factor.terms[i]] = True
 
     cdef void forget(self) noexcept nogil:
-        self.factor.size = self.extra_steps = 0
+        self.factor.size = self.factor.extra_steps = 0
         memset(self.in_factor, 0, self.loss.size)
 
     cdef void improve(self, double tolerance, bint bold) noexcept nogil:
@@ -129,7 +128,7 @@ cdef class FactoredDescent(Descent):
     cdef void match_factor(self) noexcept nogil:
         """Make the factor hold exactly the free terms."""
         cdef Py_ssize_t i, term, size
-        if self.extra_steps > 2 + self.factor.size // 8:
+        if self.factor.extra_steps > 2 + self.factor.size // 8:
             self.forget()
         for i in range(self.factor.size - 1, -1, -1):
             term = self.factor.terms[i]
@@ -157,7 +156,7 @@ cdef class FactoredDescent(Descent):
         for _step in range(MOST_STEPS):
             if self.settled(self.factor.terms, size, tolerance if _step else 0):
                 break
-            self.extra_steps += _step > 0
+            self.factor.extra_steps += _step > 0
             memcpy(self.preconditioned, self.pulls, size * sizeof(double))
             self.factor.solve(self.preconditioned, 0)
             previous, alignment = alignment, dot(size, self.pulls, self.preconditioned)

@@ -7,6 +7,7 @@ from fastreg._kernels.control cimport Scratch
 @cython.final
 cdef class Factor:
     cdef Py_ssize_t size
+    cdef Py_ssize_t extra_steps  # taken since the last fresh factor, because `ridge` is out of date
     cdef Py_ssize_t* terms
     cdef double* ridge
     cdef Matrix lower

@@ -8,7 +8,9 @@ class Loss:
     def size(self) -> int: ...
 
 class GramLoss(Loss):
-    def __init__(self, products: Floats, squares: Floats, target: int, factor: Factor | None = None) -> None: ...
+    def __init__(
+        self, products: Floats, squares: Floats, target: int, factor: Factor | None = None
+    ) -> None: ...
 
 class ResidualLoss(Loss):
     def __init__(

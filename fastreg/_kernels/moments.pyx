@@ -65,7 +65,7 @@ def origin_of(dense, rows, const double[::1] weights):
 
 @cython.final
 cdef class Accumulator:
-    """Sums one set of rows at a time. Columns are numbered dense first, then sparse, then targets."""
+    """Sums sets of rows. Columns are numbered dense first, then sparse, then targets."""
 
     cdef Source dense, targets
     cdef Py_ssize_t n_dense, n_terms, n_targets, tile_rows
@@ -77,6 +77,8 @@ cdef class Accumulator:
     cdef double* target_buffer
     cdef double* roots
     cdef Scratch scratch
+    cdef double[::1] set_weights
+    cdef double[:, :, ::1] set_vectors, set_products
     # Where the current set's results go.
     cdef double* origin
     cdef double* sums
@@ -97,21 +99,40 @@ cdef class Accumulator:
         self.target_buffer = self.scratch.doubles(tile_capacity(self.tile_rows, self.n_targets))
         self.roots = self.scratch.doubles(self.tile_rows)
 
-    cdef double sum_rows(self, Span rows, Control control) noexcept nogil:
-        """Fill the results and return the total weight."""
-        cdef Py_ssize_t start = 0
-        cdef double weight = 0
-        if rows.size == 0:
-            return 0
-        find_origin(self.dense, rows, Span(NULL, 0, self.n_dense), self.weights,
-                    self.origin, self.dense_buffer)
-        find_origin(self.targets, rows, Span(NULL, 0, self.n_targets), self.weights,
-                    self.origin + self.n_terms, self.target_buffer)
-        while start < rows.size and not control.cancelled:
-            weight += self.add_tile(subspan(rows, start, self.tile_rows))
-            start += self.tile_rows
-        self.centre(weight)
-        return weight
+    cdef tuple sum_sets(self, Span rows, const Py_ssize_t[::1] edges, Control control):
+        cdef Py_ssize_t n_sets = edges.shape[0] - 1, width = self.n_terms + self.n_targets, i, start = 0
+        cdef bint unfinished = True
+        cdef Span own
+        weights, vectors = np.zeros(n_sets), np.zeros((3, n_sets, width))
+        products = np.zeros((n_sets, width, self.n_terms))
+        self.set_weights, self.set_vectors, self.set_products = weights, vectors, products
+        with nogil:
+            # The sets take turns. Shuffled folds share cache lines, which then leave memory only once.
+            while unfinished:
+                unfinished = False
+                for i in range(n_sets):
+                    own = subspan(rows, edges[i], edges[i + 1] - edges[i])
+                    if start < own.size and not control.cancelled:
+                        unfinished |= self.continue_set(i, own, start)
+                start += self.tile_rows
+        return weights, vectors[0], vectors[1], vectors[2], products
+
+    cdef bint continue_set(self, Py_ssize_t i, Span rows, Py_ssize_t start) noexcept nogil:
+        """Add one tile of a set's rows. True while there are more."""
+        cdef Py_ssize_t p = self.n_terms
+        self.origin, self.sums = &self.set_vectors[0, i, 0], &self.set_vectors[1, i, 0]
+        self.squares = &self.set_vectors[2, i, 0]
+        self.products = Matrix(&self.set_products[i, 0, 0], p + self.n_targets, p, p, True)
+        if start == 0:
+            find_origin(self.dense, rows, Span(NULL, 0, self.n_dense), self.weights,
+                        self.origin, self.dense_buffer)
+            find_origin(self.targets, rows, Span(NULL, 0, self.n_targets), self.weights,
+                        self.origin + p, self.target_buffer)
+        self.set_weights[i] += self.add_tile(subspan(rows, start, self.tile_rows))
+        if start + self.tile_rows < rows.size:
+            return True
+        self.centre(self.set_weights[i])
+        return False
 
     cdef double add_tile(self, Span rows) noexcept nogil:
         cdef Py_ssize_t i, p = self.n_terms
@@ -196,32 +217,18 @@ def sum_moments(dense, sparse, targets, weights, rows, const Py_ssize_t[::1] edg
     weights, origins, offsets, squares and products that `Moments` describes.
     """
     cdef Accumulator accumulator = Accumulator(dense, sparse, targets, weights)
-    cdef Span all_rows = as_span(rows, dense.shape[0]), chosen
-    cdef Py_ssize_t n_sets = edges.shape[0] - 1, p = accumulator.n_terms, i
-    cdef Py_ssize_t width = p + accumulator.n_targets
-    totals, vectors, products = np.empty(n_sets), np.zeros((3, n_sets, width)), np.zeros((n_sets, width, p))
-    cdef double[::1] total = totals
-    cdef double[:, :, ::1] vector = vectors, product = products
-    with nogil:
-        for i in range(n_sets):
-            accumulator.origin = &vector[0, i, 0]
-            accumulator.sums = &vector[1, i, 0]
-            accumulator.squares = &vector[2, i, 0]
-            accumulator.products = Matrix(&product[i, 0, 0], width, p, p, True)
-            chosen = subspan(all_rows, edges[i], edges[i + 1] - edges[i])
-            total[i] = accumulator.sum_rows(chosen, control)
-    return totals, vectors[0], vectors[1], vectors[2], products
+    return accumulator.sum_sets(as_span(rows, dense.shape[0]), edges, control)
 
 
 def merge_products(
-    const double[:, ::1] first, const double[:, ::1] second, const double[::1] gap, double scale
+    const double[:, ::1] first, const double[:, ::1] second, double sign, const double[::1] gap, double scale
 ):
-    """first + second + scale * outer(gap, gap), without temporaries."""
+    """first + sign * second + scale * outer(gap, gap), without temporaries."""
     merged = np.empty((first.shape[0], first.shape[1]))
     cdef double[:, ::1] out = merged
     cdef Py_ssize_t i, j
     with nogil:
         for i in range(first.shape[0]):
             for j in range(first.shape[1]):
-                out[i, j] = first[i, j] + second[i, j] + gap[i] * gap[j] * scale
+                out[i, j] = first[i, j] + sign * second[i, j] + gap[i] * gap[j] * scale
     return merged

@@ -147,3 +147,13 @@ cdef void scale_columns(Matrix tile, const double* scales) noexcept nogil:
             scale = scales[j]
             for i in range(tile.rows):
                 tile.data[j * tile.leading + i] *= scale
+
+
+def store_gram_rows(double[:, ::1] gram, const Py_ssize_t[::1] slots, const double[:, ::1] rows):
+    """Write the last rows of a symmetric matrix, and so its last columns, to gram[slots][:, slots]."""
+    cdef Py_ssize_t strip, i, j, known = rows.shape[1] - rows.shape[0]
+    with nogil:
+        for strip in range(0, rows.shape[1], 8):
+            for i in range(rows.shape[0]):
+                for j in range(strip, min(strip + 8, rows.shape[1])):
+                    gram[slots[known + i], slots[j]] = gram[slots[j], slots[known + i]] = rows[i, j]
