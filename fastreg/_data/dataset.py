@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._data.arguments import NO_TARGET, Arguments, read_arguments
+from fastreg._data.arguments import Arguments, read_arguments
 from fastreg._data.arrays import (
     all_finite,
     as_array,
@@ -74,13 +74,6 @@ def prepare(
         dataset = numeric
     require_rows(len(dataset.targets), dataset.weights is None or bool(dataset.weights.any()))
     return dataset
-
-
-def prepare_design(
-    X: Any, encoder: Parameterised | None, drop_first: bool = False
-) -> tuple[Design, Encoding]:
-    dataset = prepare(X, NO_TARGET, encoder=encoder, drop_first=drop_first)
-    return dataset.design, dataset.encoding
 
 
 def read_targets(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats | None]:

@@ -19,7 +19,7 @@ from fastreg._data.names import Header, Name, made_unique, title
 from fastreg._data.prediction import dense_product, effects_product, sparse_product
 from fastreg._data.saved_encoding import read_fields, write_fields
 from fastreg._data.sparse import is_sparse, read_sparse
-from fastreg._data.table import Table, array_as_table, as_table
+from fastreg._data.table import Table, array_as_table, as_table_to_predict
 from fastreg._data.variables import Factor, Number, Variable
 
 
@@ -111,9 +111,9 @@ class Encoding:
 
     def design(self, X: Any) -> tuple[Design, Indices | None]:
         """The terms of new rows, and the positions of those rows if some had to be left out."""
-        source = self._read(X)
+        source = self.read(X)
         if isinstance(source, Table):
-            cells, kept = self._cells(source)
+            cells, kept = self.cells(source)
             return assemble(self.effects, cells, source.n_rows if kept is None else len(kept)), kept
         if isinstance(source, np.ndarray):
             require_finite_columns(source, self._term)
@@ -124,7 +124,7 @@ class Encoding:
         self, X: Any, coefs: Floats, intercepts: Floats, model_of_row: Indices | None = None
     ) -> Floats:
         """A column for each row of `coefs`, or one value a row from the model that `model_of_row` names."""
-        source = self._read(X)
+        source = self.read(X)
         if isinstance(source, Table):
             result = self._predict_table(source, coefs, model_of_row)
         elif isinstance(source, np.ndarray):
@@ -159,9 +159,9 @@ class Encoding:
     def _term(self, position: int) -> str:
         return self.terms[position]
 
-    def _read(self, X: Any) -> "Table | NDArray[Any] | Sparse":
+    def read(self, X: Any) -> "Table | NDArray[Any] | Sparse":
         """A matrix if X holds the terms as they stand, else a table."""
-        table = as_table(X)
+        table = as_table_to_predict(X)
         if table is None and is_sparse(X) and self.learned is None:
             matrix = read_sparse(X)
             self._require_width(matrix.shape[1])
@@ -172,7 +172,7 @@ class Encoding:
             self._require_width(array.shape[1])
             return array
         table = table or array_as_table(X)
-        block = table.matrix(self._sources(table)) if self.learned is None else None
+        block = table.matrix(self.sources(table)) if self.learned is None else None
         return block if block is not None and all_finite(block) else table
 
     def _require_width(self, width: int) -> None:
@@ -183,7 +183,7 @@ class Encoding:
                 f"input{names}."
             )
 
-    def _sources(self, table: Table) -> list[Name]:
+    def sources(self, table: Table) -> list[Name]:
         """The table's column for each predictor: by name if both sides have names, else by position."""
         if self._named and table.header.named:
             return [table.header.find(name, "which the model needs") for name in self.columns]
@@ -191,11 +191,11 @@ class Encoding:
         by_feature = dict(zip(self.features, table.header.names, strict=True))
         return [by_feature[name] for name in self.columns]
 
-    def _cells(self, table: Table) -> tuple[Cells, Indices | None]:
-        return read_cells(table, self._sources(table), self.variables, self.missing, self.unseen)
+    def cells(self, table: Table) -> tuple[Cells, Indices | None]:
+        return read_cells(table, self.sources(table), self.variables, self.missing, self.unseen)
 
     def _predict_table(self, table: Table, coefs: Floats, model_of_row: Indices | None) -> Floats:
-        cells, kept = self._cells(table)
+        cells, kept = self.cells(table)
         if kept is None:
             return effects_product(self.effects, cells, table.n_rows, coefs, model_of_row)
         models = None if model_of_row is None else model_of_row[kept]

@@ -94,19 +94,9 @@ def digests_by_set(sample: Sample, edges: Indices, with_roots: bool, workers: Wo
     by_set = [moments_of(sample, workers)] if len(edges) == 2 else moments_by_set(sample, edges, workers)
     digests = [Digest(moments) for moments in by_set]
     for digest, start, stop in zip(digests, edges.tolist(), edges[1:].tolist(), strict=False):
-        if sample.design.sparse is not None:
-            _make_full_dummies_exact(
-                digest.moments, slice(sample.design.dense.shape[1], sample.design.n_terms)
-            )
         if with_roots and digest.moments.weight > 0:
             digest.root = _root(digest.moments, sample.take(slice(start, stop)), workers)
     return digests
-
-
-def _make_full_dummies_exact(moments: Moments, sparse: slice) -> None:
-    """A weighted mean of ones is only nearly 1, so a dummy that is always 1 would vary between chunks."""
-    origin = moments.origin[sparse]
-    origin[(moments.squares[sparse] == 0) & (np.abs(origin - 1) < 1e-10)] = 1
 
 
 def _root(moments: Moments, sample: Sample, workers: Workers) -> Floats:

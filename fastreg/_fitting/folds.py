@@ -8,13 +8,17 @@ import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._fitting.centred import CentredDesign, as_indices, row_blocks
-from fastreg._fitting.moments import Moments, all_but_one, moments_by_set, moments_of
+from fastreg._fitting.moments import Moments, all_but_one, moments_by_set
 from fastreg._fitting.objective import Solution
 from fastreg._fitting.problem import Problem, prefers_moments
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.splits import Partition, Splits
 from fastreg._fitting.workers import Workers
 from fastreg._kernels.blas import matmul
+
+# Terms that cancel each other cost the moments their last digits. Both are multiples of the target's squares.
+_MOST_CANCELLED = 1e8  # an error is still right to 8 digits
+_MOST_CANCELLED_WITHOUT_ROWS = 1e12
 
 
 @dataclass(slots=True)
@@ -29,26 +33,22 @@ def folds_of(
 ) -> tuple[Problem, list[Fold]]:
     """The problem of all rows, and the folds whose held-out rows have any weight."""
 
-    def training_rows(fold: int) -> Sample:
-        return sample.take(splits[fold][0])
-
     many_copies = prefers_moments(sample, whole_gram=whole_gram, copies=2 * len(splits) + 4)
     if isinstance(splits, Partition) and many_copies:
         held = moments_by_set(sample.take(splits.rows), splits.edges, workers)
-        n_rows = sample.n_weighted_rows
-        return folds_from_moments(held, n_rows, fit_intercept, workers, sample, training_rows)
+        return folds_from_moments(held, sample.n_weighted_rows, fit_intercept, workers, (sample, splits))
 
     use_moments = prefers_moments(sample, whole_gram=whole_gram, copies=4)
 
     def training(fold: int) -> Problem:
-        rows = training_rows(fold)
+        rows = sample.take(splits[fold][0])
         _require_weight(rows.weight)
         return Problem.from_sample(rows, use_moments, fit_intercept, workers)
 
     tests = [sample.take(splits[fold][1]) for fold in range(len(splits))]
-    errors = _errors_by_one_pass if use_moments else _errors_from_rows
     folds = [
-        Fold(partial(training, fold), partial(errors, test), test.weight) for fold, test in enumerate(tests)
+        Fold(partial(training, fold), partial(_errors_from_rows, test), test.weight)
+        for fold, test in enumerate(tests)
     ]
     whole = Problem.from_sample(sample, use_moments, fit_intercept, workers)
     return whole, [fold for fold in folds if fold.weight > 0]
@@ -59,24 +59,29 @@ def folds_from_moments(
     n_rows: int,
     fit_intercept: bool,
     workers: Workers,
-    sample: Sample | None = None,
-    training_rows: Callable[[int], Sample] | None = None,
+    source: tuple[Sample, Partition] | None = None,
 ) -> tuple[Problem, list[Fold]]:
     """The same from the moments of two or more folds that share out the rows."""
     others, total = all_but_one(held)
 
+    def rows(fold: int, side: int) -> Callable[[], Sample] | None:
+        return None if source is None else lambda: source[0].take(source[1][fold][side])
+
     def training(fold: int) -> Problem:
         moments = others(fold)
         _require_weight(float(moments.weight))
-        rows = None if training_rows is None else partial(training_rows, fold)
-        return Problem.from_moments(moments, n_rows, fit_intercept, workers, rows)
+        return Problem.from_moments(moments, n_rows, fit_intercept, workers, rows(fold, 0))
 
     folds = [
-        Fold(partial(training, fold), partial(_errors_from_moments, moments), float(moments.weight))
+        Fold(
+            partial(training, fold),
+            partial(_errors_from_moments, moments, rows(fold, 1)),
+            float(moments.weight),
+        )
         for fold, moments in enumerate(held)
         if moments.weight > 0
     ]
-    whole_rows = None if sample is None else lambda: sample
+    whole_rows = None if source is None else lambda: source[0]
     return Problem.from_moments(total, n_rows, fit_intercept, workers, whole_rows), folds
 
 
@@ -85,18 +90,26 @@ def _require_weight(weight: float) -> None:
         raise ValueError("cv leaves a fold with no training rows of positive weight. Choose other folds.")
 
 
-def _errors_from_moments(held: Moments, training: Problem, target: int, solution: Solution) -> Floats:
+def _errors_from_moments(
+    held: Moments, find_rows: Callable[[], Sample] | None, training: Problem, target: int, solution: Solution
+) -> Floats:
     n_terms, columns, coefs = held.n_terms, solution.columns, solution.coefs
-    unexplained = matmul(coefs, held.products[:n_terms][columns][:, columns])
-    unexplained -= 2 * held.products[n_terms + target, columns]
+    weight, products = float(held.weight), held.products
+    cancelled = np.square(coefs[-1]).dot(held.squares[:n_terms][columns]) / weight
+    variance = training.squares[n_terms + target] / training.weight
+    if cancelled > _MOST_CANCELLED * variance and find_rows is not None:
+        return _errors_from_rows(find_rows(), training, target, solution)
+    if cancelled > _MOST_CANCELLED_WITHOUT_ROWS * variance:
+        raise ValueError(
+            "The terms are too nearly dependent to cross-validate such small penalties on chunks. Use larger "
+            "alphas, remove redundant columns, or fit the data in memory."
+        )
+    unexplained = matmul(coefs, products[:n_terms][columns][:, columns])
+    unexplained -= 2 * products[n_terms + target, columns]
     spread = np.maximum(held.squares[n_terms + target] + np.einsum("ij,ij->i", unexplained, coefs), 0)
     drift = (held.origin - training.means) + held.offset
     bias = drift[n_terms + target] - matmul(coefs, drift[:n_terms][columns, None])[:, 0]
-    return spread / held.weight + bias**2
-
-
-def _errors_by_one_pass(held: Sample, training: Problem, target: int, solution: Solution) -> Floats:
-    return _errors_from_moments(moments_of(held, training.workers), training, target, solution)
+    return spread / weight + bias * bias
 
 
 def _errors_from_rows(held: Sample, training: Problem, target: int, solution: Solution) -> Floats:

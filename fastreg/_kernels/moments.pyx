@@ -22,17 +22,22 @@ cdef double SPARSE_ROUNDING = 1e-11
 CONSTANT_SHARE = SPARSE_ROUNDING
 
 
-cdef void find_origin(
-    Source source, Span rows, Span columns, const double* weights, double* origin, double* buffer
-) noexcept nogil:
-    """The weighted mean of the heaviest row and a few others. `origin` starts as zeros."""
-    cdef Py_ssize_t i, j, heaviest = 0
-    cdef double weight, total
-    cdef Matrix tile
+cdef Py_ssize_t heaviest_row(Span rows, const double* weights) noexcept nogil:
+    cdef Py_ssize_t i, heaviest = 0
     if weights != NULL:
         for i in range(rows.size):
             if weights[place(rows, i)] > weights[place(rows, heaviest)]:
                 heaviest = i
+    return heaviest
+
+
+cdef void find_origin(
+    Source source, Span rows, Span columns, const double* weights, double* origin, double* buffer
+) noexcept nogil:
+    """The weighted mean of the heaviest row and a few others. `origin` starts as zeros."""
+    cdef Py_ssize_t i, j, heaviest = heaviest_row(rows, weights)
+    cdef double weight, total
+    cdef Matrix tile
     tile = load_tile(source, subspan(rows, heaviest, 1), columns, origin, NULL, buffer)
     for j in range(columns.size):
         origin[j] = entry(tile, 0, j)[0]
@@ -132,6 +137,9 @@ cdef class Accumulator:
         if start + self.tile_rows < rows.size:
             return True
         self.centre(self.set_weights[i])
+        if p > self.n_dense:
+            self.settle_constants(place(rows, heaviest_row(rows, self.weights)))
+        mirror_lower(part(self.products, 0, 0, p, p))
         return False
 
     cdef double add_tile(self, Span rows) noexcept nogil:
@@ -195,16 +203,22 @@ cdef class Accumulator:
                 line[j] -= total * self.sums[j]
             self.squares[i] = raw - total * self.sums[i]
             if self.n_dense <= i < p and self.squares[i] <= SPARSE_ROUNDING * raw and isfinite(raw):
-                self.origin[i], self.sums[i] = self.sums[i], 0
                 self.squares[i] = -1
-        for i in range(self.n_dense, p):
-            if self.squares[i] < 0:
-                self.make_constant(i)
-        mirror_lower(part(self.products, 0, 0, p, p))
+
+    cdef void settle_constants(self, Py_ssize_t row) noexcept nogil:
+        """Give each constant sparse column exact zeros, and the same mean in every set: its value in a row."""
+        cdef Py_ssize_t k, term
+        for k in range(self.row_starts[row], self.row_starts[row + 1]):
+            term = self.n_dense + self.sparse_columns[k]
+            if self.squares[term] < 0:
+                self.origin[term] = self.sparse_values[k]
+        for term in range(self.n_dense, self.n_terms):
+            if self.squares[term] < 0:
+                self.make_constant(term)
 
     cdef void make_constant(self, Py_ssize_t term) noexcept nogil:
         cdef Py_ssize_t i
-        self.squares[term] = 0
+        self.squares[term] = self.sums[term] = 0
         memset(entry(self.products, term, 0), 0, term * sizeof(double))
         for i in range(term, self.products.rows):
             entry(self.products, i, term)[0] = 0

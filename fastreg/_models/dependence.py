@@ -34,7 +34,7 @@ def dependence(
     """`predictions` are the model's for those rows of X that get one."""
     named = encoding.feature_names is not None
     name = _predictor(Header(encoding.columns, named), column)
-    terms, source = encoding.terms_of(name), encoding._read(X)
+    terms, source = encoding.terms_of(name), encoding.read(X)
     if isinstance(source, Table):
         return _in_table(encoding, coefs[terms], source, predictions, name, title(name, named), most_labels)
     stored = source[:, terms]
@@ -61,7 +61,7 @@ def _in_table(
     caption: str,
     most_labels: int,
 ) -> Dependence:
-    place, (cells, kept) = encoding.columns.index(name), encoding._cells(table)
+    place, (cells, kept) = encoding.columns.index(name), encoding.cells(table)
     variable = encoding.variables[place]
     effects = [effect for effect in encoding.effects if any(part.name == name for part in effect.variables)]
 
@@ -80,7 +80,7 @@ def _in_table(
         values = np.where(levels == UNSEEN, np.nan, levels)
         return Dependence(caption, values, commonest.astype(float), rest + np.array(shares), labels)
     # Read again, because the cells hold imputed means where the table has gaps.
-    values = numbers_of(table.column(encoding._sources(table)[place]), name)
+    values = numbers_of(table.column(encoding.sources(table)[place]), name)
     values = values if kept is None else values[kept]
     grid = _grid(values)
     shares = [own_share(np.full(n_rows, value), n_rows) for value in grid]

@@ -17,7 +17,6 @@ from fastreg._models.fitted import Fitted
 from fastreg._models.grouped_models import GroupedModels, require_table
 from fastreg._models.grouping import Grouping
 from fastreg._models.penalised import Penalised
-from fastreg._models.splitting import Splitting
 from fastreg._models.stacking import fit_stacked
 from fastreg._models.training import HeldTraining, Request
 from fastreg._models.validated import CrossValidated
@@ -66,12 +65,7 @@ def _request(estimator: Estimator, y: Any, sample_weight: Any, groups: Any) -> R
         return estimator._request(y, sample_weight)
     if isinstance(estimator.cv, Iterator):
         estimator.cv = list(estimator.cv)  # every group needs the pairs
-    request = estimator._request(y, sample_weight)
-    if not estimator._leaves_one_out:
-        request.splitting = Splitting.of(estimator.cv, groups, estimator.random_state)
-    elif groups is not None:
-        raise ValueError('cv="loo" would split the groups. To hold out one group at a time, pass them as cv.')
-    return request
+    return estimator._split_request(y, sample_weight, groups)
 
 
 def _noting_gaps(estimator: Estimator, gaps: list[float]) -> Estimator:

@@ -19,7 +19,7 @@ from fastreg._models.parameters import CV_PARAMETERS
 from fastreg._models.path import Path
 from fastreg._models.penalised import Penalised, count_or_falling
 from fastreg._models.splitting import Splitting
-from fastreg._models.training import Training
+from fastreg._models.training import Request, Training
 
 
 class CrossValidated(Penalised):
@@ -33,17 +33,9 @@ class CrossValidated(Penalised):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, and fit all rows with it. Rows with equal `groups` are held out together."""
-        request = self._request(y, sample_weight)
-        request.penalty = plan_of(self, self.alphas, self._mixes)
-        if not self._leaves_one_out:
-            request.splitting = Splitting.of(self.cv, groups, self.random_state)
-        elif is_chunked(X):
+        if self._leaves_one_out and is_chunked(X):
             raise ValueError('cv="loo" needs all the rows in memory. With chunks, give cv a count of folds.')
-        elif groups is not None:
-            raise ValueError(
-                'cv="loo" would split the groups. To hold out one group at a time, pass them as cv.'
-            )
-        return self._fit(X, request)
+        return self._fit(X, self._split_request(y, sample_weight, groups))
 
     @property
     def alpha_(self) -> Any:
@@ -84,6 +76,17 @@ class CrossValidated(Penalised):
     @property
     def _leaves_one_out(self) -> bool:
         return False
+
+    def _split_request(self, y: Any, sample_weight: Any, groups: Any) -> Request:
+        request = self._request(y, sample_weight)
+        request.penalty = plan_of(self, self.alphas, self._mixes)
+        if not self._leaves_one_out:
+            request.splitting = Splitting.of(self.cv, groups, self.random_state)
+        elif groups is not None:
+            raise ValueError(
+                'cv="loo" would split the groups. To hold out one group at a time, pass them as cv.'
+            )
+        return request
 
     def _solve(self, training: Training) -> Fitted:
         objectives = [self._objective(training, mix) for mix in self._mixes]

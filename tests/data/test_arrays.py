@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastreg._data.dataset import prepare, prepare_design, read_targets, reject_non_finite
+from fastreg._data.dataset import prepare, read_targets, reject_non_finite
 from tests.data.helpers import coefficients, dense, encode, predict, shop
 
 X = np.random.default_rng(0).normal(size=(12, 3))
@@ -73,8 +73,9 @@ def test_non_finite_values_are_reported_by_column_and_count():
 
 
 def test_finite_values_that_overflow_are_reported_as_too_large():
+    huge = prepare(X * [1, 1e200, 1], X[:, 0], encoder=None)
     with pytest.raises(ValueError, match=r"too large to square.*'x1'"):
-        reject_non_finite(*prepare_design(X * [1, 1e200, 1], None))
+        reject_non_finite(huge.design, huge.encoding)
 
 
 def test_prediction_on_an_array_is_the_matrix_product():
