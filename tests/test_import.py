@@ -19,7 +19,6 @@ LOADED_ON_DEMAND = {
     "scipy.special",
     "scipy.stats",
     "sklearn",
-    "threadpoolctl",
     "tqdm",
 }
 

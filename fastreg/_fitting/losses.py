@@ -5,11 +5,11 @@ import sys
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
-from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._data.memory import require_memory
 from fastreg._fitting.centred import CentredDesign, as_indices
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import Selection
-from fastreg._fitting.working_set import WorkingSet
+from fastreg._fitting.working_set import WorkingSet, can_factor
 from fastreg._kernels.loss import GramLoss, Loss, ResidualLoss, SparseGramLoss
 
 _ALWAYS_FACTORED = 600  # terms
@@ -64,14 +64,14 @@ class Losses:
 
     def patience_with(self, loss: Loss) -> int:
         """The rounds at one alpha after which factoring would have been cheaper, where that is possible."""
-        if isinstance(loss, GramLoss) or not _can_factor(loss.size):
+        if isinstance(loss, GramLoss) or not can_factor(loss.size):
             return sys.maxsize
         design = self._problem.design
         entries = 1 + design.n_entries * loss.size / design.n_terms
         return _FEWEST_ITERATIVE_ROUNDS + int(loss.size**3 / (_ROUND_COST * entries))
 
     def _should_factor(self, design: CentredDesign) -> bool:
-        return _can_factor(design.n_terms) and (self.prefers_factoring or _is_worth_factoring(design))
+        return can_factor(design.n_terms) and (self.prefers_factoring or _is_worth_factoring(design))
 
     def _iterative_loss(
         self, design: CentredDesign, squares: Floats, correlations: Floats, target: int
@@ -90,10 +90,6 @@ class Losses:
         sparse = csc_array((design.n_rows, 0)) if design.sparse is None else design.sparse
         targets = self._problem.targets
         return ResidualLoss(design.dense_array(), sparse, *shared, targets[target], design.root_weights)
-
-
-def _can_factor(n_terms: int) -> bool:
-    return fits_in_memory(40.0 * n_terms**2)
 
 
 def _is_worth_factoring(design: CentredDesign) -> bool:

@@ -3,10 +3,15 @@
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import fits_in_memory
 from fastreg._fitting.problem import Problem
 from fastreg._kernels.factor import Factor
 from fastreg._kernels.loss import GramLoss
 from fastreg._kernels.products import store_gram_rows
+
+
+def can_factor(n_terms: int) -> bool:
+    return fits_in_memory(40.0 * n_terms**2)
 
 
 class WorkingSet:
@@ -42,7 +47,9 @@ class WorkingSet:
 
     def _reserve(self, size: int) -> None:
         if size > self._products.shape[1]:
-            held, capacity = len(self.columns), min(2 * size, size + 1000, self._problem.n_terms) | 1
+            held, capacity = len(self.columns), min(2 * size, size + 1000, self._problem.n_terms)
+            # Odd, so that rows spread over the cache sets.
+            capacity = (capacity if can_factor(capacity) else size) | 1
             products = np.empty((capacity + 1, capacity))
             products[:held, :held] = self._products[:held, :held]
             self._products, self._factor = products, Factor(capacity)
