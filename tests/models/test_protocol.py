@@ -145,7 +145,7 @@ def test_requested_weights_and_groups_reach_fit_and_score():
     model = pickle.loads(pickle.dumps(model.set_score_request(sample_weight=True)))
     train, test = np.arange(90), np.arange(90, 120)
     results = cross_validate(
-        make_pipeline(fr.Encoder(), model),
+        model,
         TABLE,
         SALES,
         cv=[(train, test)],
@@ -153,8 +153,15 @@ def test_requested_weights_and_groups_reach_fit_and_score():
         return_estimator=True,
     )
     direct = fr.RidgeCV(cv=4).fit(TABLE[:90], SALES[train], WEIGHTS[train], GROUPS[train])
-    np.testing.assert_allclose(results["estimator"][0][-1].cv_results_, direct.cv_results_)
+    np.testing.assert_allclose(results["estimator"][0].cv_results_, direct.cv_results_)
     assert results["test_score"][0] == pytest.approx(direct.score(TABLE[90:], SALES[test], WEIGHTS[test]))
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_pipeline_routes_weights_past_an_encoder():
+    pipeline = make_pipeline(fr.Encoder(), fr.Ridge().set_fit_request(sample_weight=True))
+    pipeline.fit(TABLE, SALES, sample_weight=WEIGHTS)
+    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge().fit(TABLE, SALES, WEIGHTS).coef_)
 
 
 @pytest.mark.usefixtures("routing")
