@@ -39,7 +39,7 @@ class Trial:
         if not self.mix and len(self.y) > 300:
             self.route = "natural"
         self.depth = pick(self.rng, {2: 1, 1: 1, 0.5: 3, 0.1: 5, 1e-2: 5, 1e-4: 3, 1e-6: 1, 1e-10: 0.5, 0: 1})
-        self.alpha, self.fault = self.depth * self._typical_alpha(), 0.0
+        self.alpha = self.depth * self._typical_alpha()
 
     def __str__(self):
         facts = [self.use, self.route, self.problem.X.shape, f"mix {self.mix}", f"depth {self.depth}"]
@@ -49,12 +49,7 @@ class Trial:
         with warnings.catch_warnings(record=True) as caught, route(self.route):
             warnings.simplefilter("error")
             warnings.simplefilter("always", fr.ConvergenceWarning)
-            try:
-                self.fault = getattr(self, self.use)()
-            except ValueError as error:
-                if "Leave-one-out is undefined" not in str(error):
-                    raise
-                return "refused"
+            self.fault = getattr(self, self.use)()
         if not np.array_equal(as_dense(self.X), self.problem.X):
             return "changed its input"
         return "warned" if caught else "right" if self.fault <= 1 else "wrong"
@@ -159,4 +154,4 @@ if __name__ == "__main__":
     faulthandler.enable()
     counts = run(range(arguments.first, arguments.first + arguments.count))
     print(dict(counts))
-    raise SystemExit(bool(counts.keys() - {"right", "warned", "refused"}))
+    raise SystemExit(bool(counts.keys() - {"right", "warned"}))

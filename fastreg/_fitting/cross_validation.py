@@ -19,6 +19,7 @@ from fastreg._fitting.workers import READ_COST
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
 _PERFECT = 1e-12  # an error this small beside the grid's first is as good as zero
 _MOST_EXTENSIONS = 8  # each of one decade
+_LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-8  # of a row's leverage from 1
 
 
 @dataclass(slots=True)
@@ -48,7 +49,10 @@ def cross_validate(
     solver: Solver, folds: Sequence[Fold] | None, target: int, alphas: int | Floats, relax: Sequence[float]
 ) -> Curve:
     """Without folds, ridge's leave-one-out. A count of alphas makes a grid that grows while it helps."""
-    score = _leave_one_out(solver, target) if folds is None else _k_fold(solver, folds, target, relax)
+    if folds is None:
+        score = _leave_one_out(solver, target, own_grid=isinstance(alphas, int))
+    else:
+        score = _k_fold(solver, folds, target, relax)
     if not isinstance(alphas, int):
         return score(alphas)
     curve = score(solver.grid(target, alphas))
@@ -105,18 +109,27 @@ def _k_fold(
     return score
 
 
-def _leave_one_out(solver: Solver, target: int) -> Callable[[Floats], Curve]:
+def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> Callable[[Floats], Curve]:
+    """The closed form divides by 1 - leverage. A grid of our own stops before that loses its digits."""
     problem = solver.problem
     # A spectrum is needed whatever it costs, so take it of the smaller side.
     if problem.products is None and problem.n_terms < problem.n_rows and spectrum_fits(problem.n_terms):
         problem = Problem.from_sample(problem.sample, True, problem.fit_intercept, problem.workers)
     solver.ridge = ridge = RidgeSolver(problem, solver.objective, exact_spectrum=True)
+    scored: list[float] = []
 
     def score(alphas: Floats) -> Curve:
-        squares, fourth_powers = ridge.leave_one_out(target, alphas)
-        mse, path = squares[None] / problem.weight, solver.path(target, alphas)
-        variance = np.maximum(fourth_powers / problem.weight - mse**2, 0)
-        return Curve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max())
+        squares, fourth_powers, margins = ridge.leave_one_out(target, alphas)
+        kept = margins > (_AMPLE_MARGIN if own_grid else _LEAST_MARGIN)
+        scored.extend(alphas[kept])
+        if not (scored if own_grid else kept.all()):
+            raise ValueError(
+                "Leave-one-out is undefined here: some row is fitted exactly whatever its target, by an "
+                "unpenalised term or an alpha near zero. Use larger alphas, or k-fold cross-validation."
+            )
+        mse, path = squares[None, kept] / problem.weight, solver.path(target, alphas[kept])
+        variance = np.maximum(fourth_powers[kept] / problem.weight - mse**2, 0)
+        return Curve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max(initial=0))
 
     return score
 

@@ -73,7 +73,7 @@ class RidgeSolver:
         values = self.spectrum.significant_values
         return self.spectrum.n_free + (values / (values + alphas[:, None] * self.scale(target))).sum(axis=1)
 
-    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
+    def leave_one_out(self, target: int, alphas: Floats) -> Floats:
         return self.spectrum.leave_one_out(target, alphas * self.scale(target))
 
     def path(self, target: int, alphas: Floats) -> Solution:

@@ -106,13 +106,13 @@ class PrimalSpectrum:
     def coefs(self, target: int, alphas: Floats) -> Floats:
         return matmul(self._coordinates(target) * self._gains(alphas), self._basis.T)
 
-    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
-        """For each alpha, sum(w e^2) and sum(w e^4) over the rows' leave-one-out errors e."""
+    def leave_one_out(self, target: int, alphas: Floats) -> Floats:
+        """For each alpha, sum(w e^2) and sum(w e^4) of the leave-one-out errors e, and min(1 - leverage)."""
         problem, gains = self._problem, self._gains(alphas).T.copy()
         design, targets = problem.design.take(self._columns), problem.targets
         shrunk = self._coordinates(target).T * gains
 
-        def block_sums(rows: slice) -> tuple[Floats, Floats]:
+        def block_sums(rows: slice) -> Floats:
             rotated, roots = matmul(design.to_array(rows), self._basis), design.root_weights[rows, None]
             errors = matmul(rotated, shrunk)
             errors -= targets[target, rows, None]
@@ -122,8 +122,8 @@ class PrimalSpectrum:
 
         width = len(self._basis) + len(alphas)
         blocks = row_blocks(design.n_rows, 2 * width)
-        sums = np.sum(problem.workers.map(block_sums, blocks, 4.0 * design.n_rows * width**2), axis=0)
-        return sums[0], sums[1]
+        sums = np.array(problem.workers.map(block_sums, blocks, 4.0 * design.n_rows * width**2))
+        return np.vstack([sums[:, :2].sum(axis=0), sums[:, 2].min(axis=0)])
 
     def _coordinates(self, target: int) -> Floats:
         return matmul(self._problem.correlations[target, self._columns][None], self._basis)
@@ -203,7 +203,7 @@ class DualSpectrum:
         gaps = np.square(residuals - alphas[:, None] * duals).sum(axis=1) / 2
         return coefs, gaps, np.square(residuals).sum(axis=1)
 
-    def leave_one_out(self, target: int, alphas: Floats) -> tuple[Floats, Floats]:
+    def leave_one_out(self, target: int, alphas: Floats) -> Floats:
         values, vectors, _ = self._eigen
         remaining = matmul(np.square(vectors), _inverse(values + alphas[:, None]).T)
         # Both parts of the ratio lack a factor alpha; this stand-in puts `remaining` on a scale of one.
@@ -241,13 +241,10 @@ def _inverse(values: Floats) -> Floats:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
 
 
-def _error_sums(residuals: Floats, remaining: Floats, roots: Floats) -> tuple[Floats, Floats]:
-    """From weighted residuals and 1 - leverage, both rows by alphas. `residuals` is overwritten."""
-    if remaining.min() < 1e-11:
-        raise ValueError(
-            "Leave-one-out is undefined here: some row is fitted exactly whatever its target, by an "
-            "unpenalised term or an alpha near zero. Use larger alphas, or k-fold cross-validation."
-        )
+def _error_sums(residuals: Floats, remaining: Floats, roots: Floats) -> Floats:
+    """From weighted residuals and 1 - leverage, both rows by alphas and both overwritten."""
+    np.maximum(remaining, _NEGLIGIBLE, out=remaining)
     squared = np.square(np.divide(residuals, remaining, out=residuals), out=residuals)
     sums = squared.sum(axis=0)
-    return sums, matmul(_inverse(roots**2).T, np.square(squared, out=squared))[0]
+    fourth_powers = matmul(_inverse(roots**2).T, np.square(squared, out=squared))[0]
+    return np.array([sums, fourth_powers, remaining.min(axis=0)])

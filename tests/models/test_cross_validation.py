@@ -174,3 +174,10 @@ def test_leave_one_out_equals_brute_force(shape, store, weighted, settings):
 def test_leave_one_out_refuses_a_row_that_is_always_fitted_exactly():
     with pytest.raises(ValueError, match="Leave-one-out is undefined"):
         fr.RidgeCV(cv="loo", penalty_factor={8: 0}).fit(np.column_stack([X, np.arange(60) == 0]), Y)
+
+
+def test_leave_one_outs_own_grid_stops_before_it_loses_its_digits():
+    spiked = np.column_stack([X, 1e7 * (np.arange(60) == 0)])
+    model = fr.RidgeCV(20, cv="loo", standardize=False).fit(spiked, Y)
+    assert 1 < len(model.path_) < 20
+    assert_equals_loop(model, fr.Ridge(standardize=False), spiked, Y, pairs_of(np.arange(60)))
