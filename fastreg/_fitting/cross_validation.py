@@ -19,7 +19,7 @@ from fastreg._fitting.workers import READ_COST
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
 _PERFECT = 1e-12  # an error this small beside the grid's first is as good as zero
 _MOST_EXTENSIONS = 8  # each of one decade
-_LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-8  # of a row's leverage from 1
+_LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-6  # of a row's leverage from 1
 
 
 @dataclass(slots=True)
@@ -116,17 +116,18 @@ def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> Callable[[Flo
     if problem.products is None and problem.n_terms < problem.n_rows and spectrum_fits(problem.n_terms):
         problem = Problem.from_sample(problem.sample, True, problem.fit_intercept, problem.workers)
     solver.ridge = ridge = RidgeSolver(problem, solver.objective, exact_spectrum=True)
-    scored: list[float] = []
+    widest = 0.0
 
     def score(alphas: Floats) -> Curve:
+        nonlocal widest
         squares, fourth_powers, margins = ridge.leave_one_out(target, alphas)
-        kept = margins > (_AMPLE_MARGIN if own_grid else _LEAST_MARGIN)
-        scored.extend(alphas[kept])
-        if not (scored if own_grid else kept.all()):
+        widest = max(widest, margins.max())
+        if (widest if own_grid else margins.min()) < _LEAST_MARGIN:
             raise ValueError(
                 "Leave-one-out is undefined here: some row is fitted exactly whatever its target, by an "
                 "unpenalised term or an alpha near zero. Use larger alphas, or k-fold cross-validation."
             )
+        kept = margins >= (min(_AMPLE_MARGIN, widest) if own_grid else 0)
         mse, path = squares[None, kept] / problem.weight, solver.path(target, alphas[kept])
         variance = np.maximum(fourth_powers[kept] / problem.weight - mse**2, 0)
         return Curve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max(initial=0))

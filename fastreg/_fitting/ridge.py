@@ -33,7 +33,7 @@ class RidgeSolver:
     """For all the targets of one problem. `strengths` are alphas on the scale of the sum of squares."""
 
     def __init__(self, problem: Problem, objective: Objective, *, exact_spectrum: bool = False) -> None:
-        self.problem, self.objective = problem, objective
+        self.problem, self.objective, self._exact_spectrum = problem, objective, exact_spectrum
         squares = problem.squares[: problem.n_terms]
         self._columns = np.flatnonzero((squares > 0) & (objective.lower < objective.upper))
         self._squares = squares[self._columns]
@@ -61,7 +61,7 @@ class RidgeSolver:
     @cached_property
     def spectrum(self) -> PrimalSpectrum | DualSpectrum:
         if self.problem.products is not None:
-            return PrimalSpectrum(self.problem, self._columns, self._weights)
+            return PrimalSpectrum(self.problem, self._columns, self._weights, self._exact_spectrum)
         n_rows = self.problem.design.n_rows
         purpose = f"The cross-products of {n_rows:,} rows"
         require_memory(_SPECTRUM_BYTES * n_rows**2, purpose, "Use k-fold cross-validation.")

@@ -70,7 +70,7 @@ class _Span:
 class PrimalSpectrum:
     """From the moments: a basis in which both Z.T @ Z and the penalty are diagonal."""
 
-    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats, for_leverages: bool) -> None:
         self._problem, self._columns = problem, columns
         free, penalised = np.flatnonzero(weights == 0), np.flatnonzero(weights)
         gram, scales = problem.gram, weights[penalised] ** -0.5
@@ -80,8 +80,12 @@ class PrimalSpectrum:
         sizes = problem.squares[columns[penalised]] / weights[penalised]
         self.values, vectors, rank = self._diagonalise(rest * scales * scales[:, None], sizes)
         self.significant_values = np.sort(self.values)[len(sizes) - rank :]
+        if for_leverages and _is_graded(self.significant_values, rank):
+            # Leave-one-out divides by 1 - leverage, which needs the digits that the moments have lost.
+            singular = SingularSpectrum(problem, columns, weights)
+            self.values, vectors = singular.values**2, singular.right
         self.n_free = free_basis.shape[1]
-        self._basis = np.zeros((len(columns), self.n_free + len(penalised)))
+        self._basis = np.zeros((len(columns), self.n_free + len(self.values)))
         self._basis[free, : self.n_free] = free_basis
         self._basis[penalised, self.n_free :] = vectors = vectors * scales[:, None]
         self._basis[free, self.n_free :] = -matmul(free_basis, matmul(overlap, vectors))
@@ -222,15 +226,15 @@ class SingularSpectrum:
         self._rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
         right, values, left = _svd(problem, self._rest)
         kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))
-        self._left, self._values, self._right = left[kept], values[kept], right[:, kept]
+        self._left, self.values, self.right = left[kept], values[kept], right[:, kept]
 
     def coefs(self, target: int, alpha: float) -> Floats:
         coefs, targets = np.zeros(len(self._free)), self._targets[target, None]
         projected, scaled = self._span.remove_from(targets), np.zeros((1, len(self._scales)))
         for _ in range(2):  # the second pass restores the digits that large terms lose beside small ones
-            slopes = matmul(projected - matmul(scaled, self._rest), self._left.T) * self._values
-            pulls = slopes - alpha * matmul(scaled, self._right)
-            scaled += matmul(pulls / (self._values**2 + alpha), self._right.T)
+            slopes = matmul(projected - matmul(scaled, self._rest), self._left.T) * self.values
+            pulls = slopes - alpha * matmul(scaled, self.right)
+            scaled += matmul(pulls / (self.values**2 + alpha), self.right.T)
         penalised = scaled * self._scales
         coefs[~self._free] = penalised[0]
         coefs[self._free] = self._span.coefs_for(targets - matmul(penalised, self._penalised.T))[0]

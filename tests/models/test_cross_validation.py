@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleS
 import fastreg as fr
 from tests.models.loops import errors_by_loop, pairs_of
 from tests.problems import correlated
-from tests.referee import gap_of
+from tests.referee import Referee, gap_of
 from tests.routes import route
 
 ALPHAS = [2.0, 0.5, 0.1, 0.02]
@@ -181,3 +181,10 @@ def test_leave_one_outs_own_grid_stops_before_it_loses_its_digits():
     model = fr.RidgeCV(20, cv="loo", standardize=False).fit(spiked, Y)
     assert 1 < len(model.path_) < 20
     assert_equals_loop(model, fr.Ridge(standardize=False), spiked, Y, pairs_of(np.arange(60)))
+
+
+def test_leave_one_out_keeps_its_digits_on_nearly_dependent_terms():
+    powers, y = np.linspace(1, 2, 14)[:, None] ** np.arange(1, 8), Y[:14]
+    model = fr.RidgeCV([1e-8, 1e-12], cv="loo", standardize=False).fit(powers, y)
+    expected = map(Referee.of(model, powers, y).leave_one_out, [1e-8, 1e-12])
+    assert_allclose(model.cv_results_["mse"], list(expected), rtol=1e-6)
