@@ -80,8 +80,8 @@ def test_merged_moments_equal_those_of_the_other_folds_rows(kind):
     edges = np.array([0, 1, 50, 50, 120, len(data)])
     with Workers() as workers:
         others, _ = all_but_one(moments_by_set(sample, edges, workers))
-    for fold, moments in enumerate(others):
-        rows = np.r_[: edges[fold], edges[fold + 1] : len(data)]
+    for fold in range(len(edges) - 1):
+        moments, rows = others(fold), np.r_[: edges[fold], edges[fold + 1] : len(data)]
         expected = centred(data[rows], weights[rows])
         assert_close(moments.means, np.average(data[rows], axis=0, weights=weights[rows]))
         assert_close(moments.products, expected.T @ expected[:, :-2])

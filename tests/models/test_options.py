@@ -116,7 +116,7 @@ def test_the_reported_gap_bounds_the_distance_from_the_minimum(name):
         return np.mean((y - model.predict(X)) ** 2) / 2 + 0.01 * abs(model.coef_) @ X.std(axis=0)
 
     with route(name), pytest.warns(fr.ConvergenceWarning):
-        early = fr.Lasso(0.01, max_iter=2).fit(X, y)
+        early = fr.Lasso(0.01, max_iter=1).fit(X, y)
     assert early.dual_gap_ >= (objective(early) - objective(fr.Lasso(0.01).fit(X, y))) / (y.var() / 2) > 1e-8
 
 
