@@ -7,15 +7,17 @@ from functools import partial
 import numpy as np
 
 from fastreg._data.design import Floats
+from fastreg._data.memory import fits_in_memory
 from fastreg._fitting.centred import CentredDesign, as_indices, row_blocks
-from fastreg._fitting.moments import Moments, all_but_one, moments_by_set
+from fastreg._fitting.moments import Moments, all_but_one, moments_by_set, moments_bytes, pass_cost
 from fastreg._fitting.objective import Solution
-from fastreg._fitting.problem import Problem, prefers_moments
+from fastreg._fitting.problem import SPARE_BYTES, Problem, prefers_moments
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.splits import Partition, Splits
 from fastreg._fitting.workers import Workers
 from fastreg._kernels.blas import matmul
 
+_MERGING_COST = 300  # for each cross-product of a fold: merging it, and scoring a path against it
 # Terms that cancel each other cost the moments their last digits. Both are multiples of the target's squares.
 _MOST_CANCELLED = 1e8  # an error is still right to 8 digits
 _MOST_CANCELLED_WITHOUT_ROWS = 1e12
@@ -32,13 +34,10 @@ def folds_of(
     sample: Sample, splits: Splits, whole_gram: bool, fit_intercept: bool, workers: Workers
 ) -> tuple[Problem, list[Fold]]:
     """The problem of all rows, and the folds whose held-out rows have any weight."""
-
-    many_copies = prefers_moments(sample, whole_gram=whole_gram, copies=2 * len(splits) + 4)
-    if isinstance(splits, Partition) and many_copies:
+    use_moments = prefers_moments(sample, whole_gram=whole_gram, copies=4)
+    if use_moments and isinstance(splits, Partition) and _one_pass_pays(sample, len(splits)):
         held = moments_by_set(sample.take(splits.rows), splits.edges, workers)
         return folds_from_moments(held, sample.n_weighted_rows, fit_intercept, workers, (sample, splits))
-
-    use_moments = prefers_moments(sample, whole_gram=whole_gram, copies=4)
 
     def training(fold: int) -> Problem:
         rows = sample.take(splits[fold][0])
@@ -83,6 +82,15 @@ def folds_from_moments(
     ]
     whole_rows = None if source is None else lambda: source[0]
     return Problem.from_moments(total, n_rows, fit_intercept, workers, whole_rows), folds
+
+
+def _one_pass_pays(sample: Sample, n_folds: int) -> bool:
+    """Whether to hold every fold's moments at once. Many sparse terms are quicker to sum than to merge."""
+    n_terms = sample.design.n_terms
+    n_bytes = (2 * n_folds + 4) * moments_bytes(n_terms, sample.targets.shape[1])
+    if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 10 * sample.design.dense.nbytes):
+        return False
+    return n_bytes < SPARE_BYTES / 16 or pass_cost(sample) > _MERGING_COST * n_terms**2
 
 
 def _require_weight(weight: float) -> None:

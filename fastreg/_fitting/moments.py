@@ -71,7 +71,7 @@ def moments_bytes(n_terms: int, n_targets: int) -> float:
 
 def moments_of(sample: Sample, workers: Workers) -> Moments:
     """One pass, with the rows shared between threads."""
-    cost = _cost(sample)
+    cost = pass_cost(sample)
     shares = workers.split(sample.n_rows, cost)
     edges = np.array([0] + [share.stop for share in shares])
     return reduce(Moments.merge, moments_by_set(sample, edges, workers))
@@ -87,7 +87,7 @@ def moments_by_set(sample: Sample, edges: Indices, workers: Workers) -> list[Mom
 
 def stacked_moments(sample: Sample, edges: Indices, workers: Workers) -> list[Moments]:
     """The same in consecutive stacks, one from each thread, and not checked for NaN."""
-    design, n_sets, cost = sample.design, len(edges) - 1, _cost(sample)
+    design, n_sets, cost = sample.design, len(edges) - 1, pass_cost(sample)
     require_memory(
         n_sets * moments_bytes(design.n_terms, sample.targets.shape[1]),
         f"The cross-products of {design.n_terms:,} terms",
@@ -136,7 +136,7 @@ def _none_dominates(folds: Sequence[Moments], total: Moments) -> bool:
     return bool((removed <= 0.9 * total.squares).all())
 
 
-def _cost(sample: Sample) -> float:
+def pass_cost(sample: Sample) -> float:
     entries = sample.entries_per_row + sample.targets.shape[1]
     sparse_entries = sample.entries_per_row - sample.design.dense.shape[1]
     return sample.n_rows * entries * (entries + READ_COST + _SPARSE_PRODUCT_COST * sparse_entries)

@@ -16,9 +16,9 @@ from fastreg._kernels.blas import matmul, qr_triangle
 from fastreg._kernels.moments import CONSTANT_SHARE, origin_of
 
 _ALWAYS_MOMENTS = 160  # terms
-_MOST_SPARSE_TERMS = 1200
+_MOST_SPARSE_TERMS = (1200, 2400)  # from few stored entries, which make iterative descent cheap, to many
 _MOST_SPARSE_TERMS_TO_FACTOR = 6000
-_SPARE_BYTES = 2**29
+SPARE_BYTES = 2**29
 
 
 @dataclass
@@ -136,7 +136,7 @@ def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False
     """
     design, n_terms = sample.design, sample.design.n_terms
     n_bytes = copies * moments_bytes(n_terms, sample.targets.shape[1])
-    if not fits_in_memory(n_bytes) or n_bytes > max(_SPARE_BYTES, 2 * design.dense.nbytes) * (1 + whole_gram):
+    if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 2 * design.dense.nbytes) * (1 + whole_gram):
         return False
     if whole_gram:
         affordable = n_terms - design.dense.shape[1] <= _MOST_SPARSE_TERMS_TO_FACTOR
@@ -145,7 +145,8 @@ def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False
         return True
     if few_terms and design.sparse is None and sample.targets.shape[1] == 1:
         return False
-    return n_terms <= 1.5 * sample.n_rows and n_terms - design.dense.shape[1] <= _MOST_SPARSE_TERMS
+    most_sparse = np.clip(np.sqrt(60 * sample.n_rows * sample.entries_per_row), *_MOST_SPARSE_TERMS)
+    return n_terms <= 1.5 * sample.n_rows and n_terms - design.dense.shape[1] <= most_sparse
 
 
 def _centred_targets(sample: Sample, means: Floats, design: CentredDesign) -> Floats:

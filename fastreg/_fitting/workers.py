@@ -20,6 +20,7 @@ READ_COST = 20
 _NEGLIGIBLE_COST = 2e6
 _WORTH_THREADS = 3e7
 _WORTH_WATCHING = 2e9
+_WORTH_BLAS_THREADS = 5e10  # they spin, so on a busy machine they can be fifty times slower than one
 _POLL_SECONDS = 0.1
 
 
@@ -80,7 +81,7 @@ class Workers:
             return self.run(task, cost)
         self._stop_if_cancelled()
         if threading.get_ident() == self._caller:
-            self._limit_blas(self._n_threads() < max(_available_cores(), 2))
+            self._limit_blas(cost < _WORTH_BLAS_THREADS or self._n_threads() < max(_available_cores(), 2))
         return self._results([start_detached(task)])[0]
 
     def begin_stage(self, total: int | None, unit: str) -> None:
