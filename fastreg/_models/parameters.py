@@ -101,7 +101,7 @@ PARAMETERS = {
     ),
     "max_iter": Parameter(
         "a whole number of at least 1",
-        "The most rounds of descent at one alpha.",
+        "The most rounds of descent in one solve, or steps of conjugate gradients.",
         lambda value: is_integer(value) and value >= 1,
     ),
     "warm_start": Parameter("True or False", "Whether to start from the last fit's coefficients.", _is_flag),
