@@ -1,5 +1,6 @@
 """Dense arrays of numbers: X, y and the weights."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -77,6 +78,8 @@ def require_length(values: NDArray[Any], n_rows: int, argument: str, most_axes: 
 
 
 def all_finite(values: NDArray[Any]) -> bool:
+    if values.size == 1:
+        return math.isfinite(values.item())
     return np.count_nonzero(np.isfinite(values)) == values.size
 
 

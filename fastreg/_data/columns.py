@@ -82,6 +82,8 @@ def _as_floats(values: Any) -> Floats:
 
 
 def _from_objects(values: NDArray[Any], name: Name, as_labels: bool) -> Column:
+    if len(values) == 1 and type(label := values[0]) is str and label.strip():  # one row to predict
+        return Labels(np.zeros(1, dtype=np.intp), [label], "declared" if as_labels else "text")
     contents = infer_dtype(values, skipna=True)
     if contents == "string" or as_labels:
         # Through pandas, because NumPy gives nanosecond times as integers.

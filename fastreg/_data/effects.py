@@ -25,7 +25,7 @@ class Curve:
 
     variables: tuple[Number, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.variables[0].degree if len(self.variables) == 1 else 1
 

@@ -48,14 +48,13 @@ def effects_product(
 ) -> Floats:
     # Models by rows, so that every step runs along the rows.
     result = np.zeros((len(coefs), n_rows) if model_of_row is None else n_rows)
-    models: Any = (slice(None), None) if model_of_row is None else model_of_row
     start = 0
     for effect in effects:
         own = coefs[:, start : start + effect.width]
         start += effect.width
         if isinstance(effect, Curve):
-            for column, coef in zip(effect.columns(cells), own.T, strict=True):
-                result += coef[models] * column
+            for term, column in enumerate(effect.columns(cells)):
+                result += column * (own[:, term, None] if model_of_row is None else own[model_of_row, term])
         elif effect.width:
             result += _looked_up(effect, cells, own, model_of_row)
     return result.T

@@ -28,7 +28,7 @@ class Number:
     def basis(self, values: Floats) -> list[Floats]:
         if self.recurrence is not None:
             return self.recurrence.evaluate(values)
-        return [values, *(values**power for power in range(2, self.degree + 1))]
+        return [values] if self.degree == 1 else [values**power for power in range(1, self.degree + 1)]
 
 
 class Coded(NamedTuple):

@@ -38,7 +38,7 @@ class Curve:
 
     def within_one_se(self) -> int:
         row, point = self.best()
-        return int(np.argmax(self.mse[row] <= self.mse[row, point] + np.nan_to_num(self.se[row, point])))
+        return int(np.argmax(self.mse[row] <= self.mse[row, point] + np.fmax(self.se[row, point], 0)))
 
     def extended(self, more: "Curve") -> "Curve":
         mse, se = np.hstack([self.mse, more.mse]), np.hstack([self.se, more.se])
@@ -93,7 +93,7 @@ def _k_fold(
         errors = [
             folds[index].errors(own_solver.problem, target, path.blend(refit, share)) for share in relax
         ]
-        return np.array(errors), max(path.gaps.max(), refit.gaps.max())
+        return np.array(errors), np.maximum(path.gaps, refit.gaps).max()
 
     def score(alphas: Floats) -> Curve:
         tasks: list[Callable[[], Any]] = [partial(solve, -1, solver, alphas)]

@@ -16,10 +16,9 @@ from fastreg._kernels.loss import Loss
 from fastreg._kernels.path import PathSolver
 from fastreg._kernels.screening import to_entry_alphas
 
-_BATCH = 12  # alphas that share one pass over dense data
-_SPARSE_BATCH = 4  # a pass over sparse data is cheap beside a solve that has to be redone
+_BATCH = (4, 12)  # the fewest and most alphas that share one pass over the data
 _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
-_MARGIN = 0.9  # terms forecast to come this close to entering join the working set
+_MARGIN = 0.93  # terms forecast to come this close to entering join the working set
 _FEWEST_NEWCOMERS = 150
 _MOST_SETBACKS = 12  # at one alpha; after these the working set only grows, so the search ends
 _NO_SLOPE = 1e-10  # a correlation this small is what rounding leaves of one that is zero
@@ -129,10 +128,11 @@ class LassoSolver:
         accepted: list[Solution] = []
         required, done, setbacks = self._unpenalised, 0, 0
         while done < len(alphas):
-            batch = self._next_batch(alphas[done:])
             if known is not None:
                 required = union(required, as_indices(known.columns, 0))
-            columns = _with_newcomers(required, forecast.levels_at(batch[-1]), _MARGIN * batch[-1])
+            batch = self._next_batch(alphas[done:], len(required))
+            spare = self._spare_columns if len(batch) > 1 else 0
+            columns = _with_newcomers(required, forecast.levels_at(batch[-1]), _MARGIN * batch[-1], spare)
             columns = self._losses.working_set(columns, continues=done + setbacks > 0)
             trial = self.solve_on(columns, batch, known).compact()
             levels = self._levels_at(trial)
@@ -155,9 +155,15 @@ class LassoSolver:
                 required = _with_newcomers(required, violations, 0)
         return join(accepted).compact()
 
-    def _next_batch(self, alphas: Floats) -> Floats:
-        design = self.problem.design
-        batch = alphas[: _BATCH if 2 * design.n_dense > design.n_terms else _SPARSE_BATCH]
+    @property
+    def _spare_columns(self) -> int:
+        """To guard against a poor forecast. This many cost little beside one more pass."""
+        return min(int(2 * self.problem.design.n_dense**0.5), 400)
+
+    def _next_batch(self, alphas: Floats, n_columns: int) -> Floats:
+        """A longer batch saves passes but needs more spare columns, and solves cost the square of those."""
+        length = 2 * self.problem.design.n_entries**0.5 / (n_columns + 1)
+        batch = alphas[: int(min(max(length, _BATCH[0]), _BATCH[1]))]
         return batch[batch >= _WIDEST_BATCH * batch[0]]
 
 
@@ -178,11 +184,13 @@ class _Forecast:
         return self.levels + self.trend * max(self.alpha - alpha, 0)
 
 
-def _with_newcomers(columns: Indices, scores: Floats, threshold: float) -> Indices:
-    """Add the columns that score above the threshold, best first, at most doubling a large set."""
-    scores[columns] = threshold
+def _with_newcomers(columns: Indices, scores: Floats, threshold: float, fewest: int = 0) -> Indices:
+    """Add the best columns above the threshold, or near it if those are few, at most doubling a large set."""
+    scores[columns] = -np.inf
     newcomers = np.flatnonzero(scores > threshold)
-    room = max(_FEWEST_NEWCOMERS, len(columns))
+    room = max(_FEWEST_NEWCOMERS, len(columns), fewest)
+    if len(newcomers) < fewest:
+        newcomers, room = np.flatnonzero(scores > threshold / 2), fewest
     if len(newcomers) > room:
         newcomers = newcomers[np.argpartition(scores[newcomers], -room)[-room:]]
     # The solver needs a column to hold, even when none can enter.

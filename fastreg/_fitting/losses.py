@@ -12,7 +12,7 @@ from fastreg._fitting.sample import Selection
 from fastreg._fitting.working_set import WorkingSet, can_factor
 from fastreg._kernels.loss import GramLoss, Loss, ResidualLoss, SparseGramLoss
 
-_ALWAYS_FACTORED = 600  # terms
+_ALWAYS_FACTORED = 800  # terms
 # Factored rounds cost terms ** 2, iterative ones a multiple of the stored entries.
 _DENSE_BREAK_EVEN = 3
 _SPARSE_BREAK_EVEN = 30

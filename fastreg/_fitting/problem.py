@@ -125,7 +125,7 @@ class Problem:
 
     def intercepts(self, target: int, columns: Selection, coefs: Floats) -> Floats:
         means = self.means[: self.n_terms][columns]
-        return self.means[self.n_terms + target] - matmul(coefs, means[:, None])[:, 0]
+        return self.means[self.n_terms + target] - np.einsum("ij,j->i", coefs, means)
 
 
 def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False, copies: int = 2) -> bool:

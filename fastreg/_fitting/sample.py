@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fastreg._data.arrays import all_finite
 from fastreg._data.design import Design, Floats, Indices
 
 Selection: TypeAlias = Indices | slice
@@ -16,11 +17,13 @@ class NonFiniteError(ValueError):
 
 
 def require_finite(squares: Floats) -> None:
-    if not squares.max(initial=0.0) < np.inf:
+    if not all_finite(squares):
         raise NonFiniteError("X holds NaN, infinity, or values too large to square.")
 
 
 def count(selection: Selection, size: int) -> int:
+    if selection is EVERYTHING:
+        return size
     return len(range(size)[selection]) if isinstance(selection, slice) else len(selection)
 
 

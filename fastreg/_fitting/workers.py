@@ -17,8 +17,9 @@ Result = TypeVar("Result")
 
 # Costs are rough counts of floating-point operations; reading a number from memory counts as 20.
 READ_COST = 20
-_NEGLIGIBLE_COST = 2e6
+_NEGLIGIBLE_COST = 4e6
 _WORTH_THREADS = 3e7
+_WORTH_A_TASK = 8e6  # a smaller one mostly waits for the GIL
 _WORTH_WATCHING = 2e9
 _WORTH_BLAS_THREADS = 5e10  # they spin, so on a busy machine they can be fifty times slower than one
 _POLL_SECONDS = 0.1
@@ -58,6 +59,8 @@ class Workers:
 
     def split(self, size: int, cost: float) -> list[slice]:
         """Even shares of range(size), one for each thread that the cost justifies."""
+        if cost < _WORTH_THREADS:
+            return [slice(0, size)]
         count = max(1, min(self.threads_for(cost), size, int(2 * cost / _WORTH_THREADS)))
         return [slice(*ends) for ends in pairwise(size * share // count for share in range(count + 1))]
 
@@ -67,10 +70,14 @@ class Workers:
         if cost < _NEGLIGIBLE_COST or threading.get_ident() != self._caller:
             return [task(item) for item in items]
         self._limit_blas(True)
-        if cost < _WORTH_WATCHING and (len(items) == 1 or self.threads_for(cost) == 1):
+        if cost < _WORTH_WATCHING:
             self.advance(0)
-            return [task(item) for item in items]
-        return self._map_on_pool(task, items)
+            if len(items) == 1 or self.threads_for(cost) == 1 or cost < _WORTH_A_TASK * len(items):
+                return [task(item) for item in items]
+            if len(items) <= self._n_threads():
+                futures = self._submit(task, items[1:])
+                return [self._as_worker(task, items[0]), *(future.result() for future in futures)]
+        return self._results(self._submit(task, items))
 
     def run(self, task: Callable[[], Result], cost: float) -> Result:
         return self.map(lambda _: task(), (None,), cost)[0]
@@ -94,10 +101,18 @@ class Workers:
         if threading.get_ident() == self._caller:
             self._progress.show(self.control.steps_done, self._total, self._unit)
 
-    def _map_on_pool(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def _as_worker(self, task: Callable[[Item], Result], item: Item) -> Result:
+        """A short task on the calling thread, which saves waking it again. It shares out nothing further."""
+        caller, self._caller = self._caller, 0
+        try:
+            return task(item)
+        finally:
+            self._caller = caller
+
+    def _submit(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Future[Result]]:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self._n_threads(), thread_name_prefix="fastreg")
-        return self._results([self._pool.submit(task, item) for item in items])
+        return [self._pool.submit(task, item) for item in items]
 
     def _results(self, futures: list[Future[Result]]) -> list[Result]:
         pending = set(futures)

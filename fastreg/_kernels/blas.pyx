@@ -14,9 +14,9 @@ from scipy.linalg.cython_lapack cimport dgeqrt, dpocon, dpotrf, dpotrs, dsyevd
 cdef int ONE = 1
 cdef double UNIT = 1
 # These builds of OpenBLAS multiply small matrices without repacking them, but only through dgemm.
-cdef bint HAS_SMALL_KERNELS = any([
-    library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids") for library in threadpool_info()
-])
+cdef bint HAS_SMALL_KERNELS = not {"SkylakeX", "Cooperlake", "SapphireRapids"}.isdisjoint(
+    [library.get("architecture") for library in threadpool_info()]
+)
 
 
 cdef double blas_dot(Py_ssize_t size, const double* x, const double* y) noexcept nogil:
@@ -120,7 +120,9 @@ cdef bint cholesky(Matrix matrix) noexcept nogil:
     return info == 0
 
 
-cdef void add_symmetric_product(double* out, double scale, Matrix matrix, const double* vector) noexcept nogil:
+cdef void add_symmetric_product(
+    double* out, double scale, Matrix matrix, const double* vector
+) noexcept nogil:
     """out += scale * matrix @ vector, reading only half of the matrix"""
     cdef int n = matrix.rows, leading = matrix.leading
     dsymv("L", &n, &scale, matrix.data, &leading, <double*>vector, &ONE, &UNIT, out, &ONE)

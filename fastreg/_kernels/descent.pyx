@@ -117,7 +117,7 @@ cdef class FactoredDescent(Descent):
         if own.l2 > 0 or self.loss.coefs[term] != 0:
             return False
         for twin in range(term):
-            if products[twin] * (products[twin] / curvatures[twin]) > threshold:
+            if products[twin] * products[twin] > threshold * curvatures[twin]:
                 other = &self.penalties[twin]
                 rival = (abs(self.loss.slopes[twin]) - other.l1) * sqrt(curvatures[term] / curvatures[twin])
                 if other.lower == -INFINITY and other.upper == INFINITY and other.l2 == 0:
@@ -207,15 +207,21 @@ cdef class FactoredDescent(Descent):
         return max(dot(size, self.direction, self.image),
                    1e-3 * dot(size, self.direction, self.factored_image))
 
-    cdef Py_ssize_t shorten_to_wall(self, const double* coefs, Py_ssize_t first, double* length) noexcept nogil:
+    cdef Py_ssize_t shorten_to_wall(
+        self, const double* coefs, Py_ssize_t first, double* length
+    ) noexcept nogil:
         """Cut the step at the first wall, and return the position of the term that meets it, or -1."""
         cdef Py_ssize_t i, term, blocker = -1
-        cdef double coef, room
+        cdef double coef, reach, room
+        cdef Penalty* penalty
         for i in range(first, self.factor.size):
             term = self.factor.terms[i]
-            coef = coefs[term]
-            room = abs(wall(coef, self.direction[i], &self.penalties[term]) - coef)
-            if room < length[0] * abs(self.direction[i]):
+            coef, penalty = coefs[term], &self.penalties[term]
+            reach = length[0] * abs(self.direction[i])
+            if reach < abs(coef) and penalty.lower < coef - reach and coef + reach < penalty.upper:
+                continue  # the usual case, settled without a branch on the direction's sign
+            room = abs(wall(coef, self.direction[i], penalty) - coef)
+            if room < reach:
                 blocker, length[0] = i, room / abs(self.direction[i])
         return blocker
 

@@ -5,7 +5,8 @@ from libc.math cimport sqrt
 from libc.string cimport memmove
 
 from fastreg._kernels.blas cimport (
-    add_gram, add_scaled, cholesky, divide_by_transposed, dot, entry, part, rotate, solve_triangle, transposed,
+    add_gram, add_scaled, cholesky, divide_by_transposed, dot, entry, part, rotate, solve_triangle,
+    transposed,
 )
 
 cdef Py_ssize_t SMALLEST_BLOCK = 4

@@ -93,7 +93,7 @@ cdef class SparseLoss(Loss):
     cdef int hold(self, matrix, means, double weight, const double[::1] curvatures) except -1:
         # One spare entry gives an empty matrix an address.
         cdef const Py_ssize_t[::1] starts = matrix.indptr.astype(np.intp)
-        cdef const int[::1] rows = np.append(matrix.indices, 0).astype(np.intc)
+        cdef const int[::1] rows = np.append(matrix.indices, np.intc(0)).astype(np.intc, copy=False)
         cdef const double[::1] values = matrix.data if matrix.nnz else np.zeros(1)
         self.owners = starts, rows, values, curvatures
         self.allocate(curvatures.shape[0], matrix.shape[0])

@@ -98,7 +98,7 @@ cdef class Accumulator:
         if sparse is not None:
             self.row_starts, self.sparse_columns, self.sparse_values, n_sparse = sparse
             self.n_terms += n_sparse
-        self.tile_rows = min(max(512, 16384 // max(self.n_dense + self.n_targets, 1)), dense.shape[0])
+        self.tile_rows = min(max(384, 16384 // max(self.n_dense + self.n_targets, 1)), dense.shape[0])
         self.scratch = Scratch()
         self.dense_buffer = self.scratch.doubles(tile_capacity(self.tile_rows, self.n_dense))
         self.target_buffer = self.scratch.doubles(tile_capacity(self.tile_rows, self.n_targets))
@@ -206,7 +206,7 @@ cdef class Accumulator:
                 self.squares[i] = -1
 
     cdef void settle_constants(self, Py_ssize_t row) noexcept nogil:
-        """Give each constant sparse column exact zeros, and the same mean in every set: its value in a row."""
+        """Give each constant sparse column exact zeros, and as its mean, exactly its value in this row."""
         cdef Py_ssize_t k, term
         for k in range(self.row_starts[row], self.row_starts[row + 1]):
             term = self.n_dense + self.sparse_columns[k]

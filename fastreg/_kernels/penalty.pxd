@@ -43,5 +43,7 @@ cdef inline double wall(double coef, double direction, Penalty* penalty) noexcep
 
 
 cdef inline double stop_at_wall(double coef, double step, Penalty* penalty) noexcept nogil:
+    if abs(step) < abs(coef):
+        return clip(coef + step, penalty.lower, penalty.upper)
     cdef double limit = wall(coef, step, penalty)
     return clip(coef + step, -INFINITY, limit) if step > 0 else clip(coef + step, limit, INFINITY)

@@ -163,7 +163,7 @@ class Estimator(Regressor, ABC):
 
     def _check_parameters(self) -> None:
         for name, default in self._defaults().items():
-            if (value := getattr(self, name)) is not default:
+            if (value := getattr(self, name)) is not default and name in self._parameters:
                 check(name, value, self._parameters)
 
     @property

@@ -42,7 +42,7 @@ class FixedPenalty(Penalised, Incremental):
                 solution = solver.finished(target, solver.path(target, grid), self._relax)
                 penalty = self._penalty(training, solver.objective, grid[0], self._relax)
                 paths.append(Path(solution, training.positions, facts, target, penalty, self))
-        self._check_gap(np.max([path.gaps for path in paths]))
+        self._check_gap(np.array([path.gaps for path in paths]).max())
         return paths[0] if facts.single_target else paths
 
     @property

@@ -49,7 +49,7 @@ class Penalised(Estimator):
 
 
 def count_or_falling(alphas: Any) -> int | Floats:
-    return int(alphas) if is_integer(alphas) else -np.sort(-np.asarray(alphas, dtype=np.float64))
+    return int(alphas) if is_integer(alphas) else np.sort(np.asarray(alphas, dtype=np.float64))[::-1].copy()
 
 
 def _unbounded(n_terms: int) -> tuple[Floats, Floats]:
