@@ -16,7 +16,7 @@ def _has_sparse_block(design):
     return design.sparse is not None
 
 
-_ROWS = {"_models.training.prefers_moments": _never, "_fitting.folds.prefers_moments": _never}
+_ROWS = {"_models.training.held.prefers_moments": _never, "_fitting.folds.prefers_moments": _never}
 _ITERATIVE = _ROWS | {
     "_fitting.losses._is_worth_factoring": _never,
     "_fitting.ridge.RidgeSolver._dual_is_affordable": _never,

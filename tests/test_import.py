@@ -68,7 +68,7 @@ def test_importing_and_a_small_fit_load_no_heavy_module():
 def imports_of(layer):
     """Each name that a layer's Python and Cython code imports, with one file that does so."""
     found = {}
-    for path in (PACKAGE / layer).iterdir():
+    for path in (PACKAGE / layer).rglob("*"):
         if path.suffix in (".py", ".pyx", ".pxd"):
             found |= dict.fromkeys(IMPORT.findall(path.read_text("utf-8")), path.name)
     return found

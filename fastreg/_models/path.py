@@ -12,14 +12,14 @@ from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import require_memory
 from fastreg._fitting.objective import Solution
 from fastreg._models.fitted import Facts, Fitted, Penalty, TargetFit
-from fastreg._models.plotting import plot_path
+from fastreg._models.reporting.plotting import plot_path
 from fastreg._reports.criteria import information_criterion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from scipy.sparse import csr_array
 
-    from fastreg._models.fixed import FixedPenalty
+    from fastreg._models.estimators.fixed_penalty import FixedPenalty
 
 
 class Path:

@@ -13,7 +13,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import fastreg as fr
 from fastreg._fitting import stacked
-from fastreg._models import groups as groups_module
+from fastreg._models.groups import fitting
 
 FIXED = [fr.LinearRegression(), fr.Ridge(2.0), fr.Lasso(0.05), fr.ElasticNet(0.05)]
 VALIDATED = [fr.RidgeCV(8, cv=3), fr.LassoCV(8, cv=3), fr.ElasticNetCV([0, 0.5], alphas=8, cv=3)]
@@ -90,8 +90,8 @@ def assert_equals_loop(estimator, table, y="sales", by="shop", **arguments):
 @pytest.fixture
 def plain_fits(monkeypatch):
     """The groups that were not fitted in a compiled batch."""
-    fitted, fit = [], groups_module._fit_plainly
-    monkeypatch.setattr(groups_module, "_fit_plainly", lambda *given: fitted.append(given[-1]) or fit(*given))
+    fitted, fit = [], fitting._fit_plainly
+    monkeypatch.setattr(fitting, "_fit_plainly", lambda *given: fitted.append(given[-1]) or fit(*given))
     return fitted
 
 
@@ -172,7 +172,8 @@ def test_least_squares_equals_numpy_on_threads_and_off():
     for shop in (0, 250, 499):
         rows = table[table["shop"] == shop]
         terms = np.column_stack([np.ones(len(rows)), rows[["price", "ads", "rain"]].astype(float)])
-        assert_allclose(serial.coefficients.loc[shop], np.linalg.lstsq(terms, rows["sales"])[0], rtol=1e-9)
+        expected = np.linalg.lstsq(terms, rows["sales"], rcond=None)[0]
+        assert_allclose(serial.coefficients.loc[shop], expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("estimator", FIXED, ids=repr)

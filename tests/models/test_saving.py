@@ -197,7 +197,7 @@ def test_parameters_in_numpy_and_pandas_forms_give_the_same_refit(file):
 
 def test_a_million_sparse_terms_make_a_small_file(file):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((100, 10**6), density=5e-4, rng=rng, format="csr")
+    X = sparse.random_array((100, 10**6), density=5e-4, random_state=rng, format="csr")
     factors = np.ones(10**6)
     factors[:5] = 2
     model = fr.Lasso(0.1, penalty_factor=factors).fit(X, rng.normal(size=100))
@@ -209,7 +209,7 @@ def test_a_million_sparse_terms_make_a_small_file(file):
 
 
 def test_leaving_out_the_squares_of_unused_terms_changes_nothing(file, monkeypatch):
-    monkeypatch.setattr("fastreg._models.saving._MANY_TERMS", 10)
+    monkeypatch.setattr("fastreg._models.saving.writing._MANY_TERMS", 10)
     X = np.random.default_rng(0).normal(size=(30, 200))
     model = fr.ElasticNetCV(alphas=5, cv=2).fit(X, X[:, 0] + X[:, 1])
     loaded = reloaded(model, file)

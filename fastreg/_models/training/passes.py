@@ -21,8 +21,8 @@ from fastreg._fitting.digests import digests_by_set
 from fastreg._fitting.sample import NonFiniteError, Sample
 from fastreg._fitting.splits import Partition
 from fastreg._fitting.workers import Workers
-from fastreg._models.splitting import Splitting
-from fastreg._models.tally import Tally, Targets, require_room, stored_keys
+from fastreg._models.training.splitting import Splitting
+from fastreg._models.training.tally import Tally, Targets, require_room, stored_keys
 
 
 class Units(NamedTuple):

@@ -9,7 +9,8 @@ from fastreg._data.encoder import Encoder
 from fastreg._fitting.least_squares import find_basis, parents_of_aliased
 from fastreg._fitting.workers import Workers
 from fastreg._models.parameters import check
-from fastreg._models.training import Request, read_training
+from fastreg._models.training.reading import read_training
+from fastreg._models.training.request import Request
 from fastreg._reports.inflation import inflation_table
 
 

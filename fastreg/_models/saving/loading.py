@@ -9,17 +9,18 @@ import numpy as np
 from fastreg._data.encoding import Encoding, encoding_from_json
 from fastreg._data.saved_encoding import distinct, fields_of, list_of, read_name, require
 from fastreg._fitting.objective import Solution
-from fastreg._models.cohorts import cohorts_of
-from fastreg._models.estimator import Estimator
+from fastreg._models.estimators.base import Estimator
+from fastreg._models.estimators.cross_validated import CrossValidated, ElasticNetCV, LassoCV, RidgeCV
+from fastreg._models.estimators.fixed_penalty import ElasticNet, Lasso, Ridge
+from fastreg._models.estimators.least_squares import LinearRegression
+from fastreg._models.estimators.penalised import Penalised
 from fastreg._models.fitted import Facts, Fitted, Inference, Penalty, Search, TargetFit
-from fastreg._models.fixed import ElasticNet, Lasso, Ridge
-from fastreg._models.grouped_models import GroupedModels
-from fastreg._models.keys import Keys
-from fastreg._models.least_squares import LinearRegression
-from fastreg._models.model_file import read_file
+from fastreg._models.groups.cohorts import cohorts_of
+from fastreg._models.groups.keys import Keys
+from fastreg._models.groups.models import GroupedModels
 from fastreg._models.path import Path
-from fastreg._models.penalised import Penalised
-from fastreg._models.saved_values import (
+from fastreg._models.saving.file import read_file
+from fastreg._models.saving.values import (
     read_array,
     read_configured,
     read_count,
@@ -28,7 +29,6 @@ from fastreg._models.saved_values import (
     read_float,
     read_places,
 )
-from fastreg._models.validated import CrossValidated, ElasticNetCV, LassoCV, RidgeCV
 
 _CLASSES: dict[str, type[Estimator]] = {
     kind.__name__: kind

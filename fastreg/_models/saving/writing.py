@@ -11,9 +11,9 @@ from fastreg._data.encoding import Encoding
 from fastreg._data.saved_encoding import write_name
 from fastreg._fitting.centred import as_indices
 from fastreg._models.fitted import Fitted, Inference, Penalty, Search, TargetFit
-from fastreg._models.keys import Keys
-from fastreg._models.model_file import write_file
-from fastreg._models.saved_values import write_array, write_float, write_parameters
+from fastreg._models.groups.keys import Keys
+from fastreg._models.saving.file import write_file
+from fastreg._models.saving.values import write_array, write_float, write_parameters
 
 ESTIMATOR_NAMES = ("LinearRegression", "Ridge", "Lasso", "ElasticNet", "RidgeCV", "LassoCV", "ElasticNetCV")
 _MANY_TERMS = 10_000

@@ -15,7 +15,7 @@ from fastreg._data.errors import counted
 from fastreg._data.partitions import source_of
 from fastreg._data.sources import Chunk, is_chunked
 from fastreg._fitting.workers import Workers
-from fastreg._models.passes import no_rows, reduce_source
+from fastreg._models.training.passes import no_rows, reduce_source
 
 
 @dataclass(slots=True)

@@ -2,9 +2,9 @@
 
 from fastreg._data.encoder import Encoder
 from fastreg._fitting.least_squares import least_squares
+from fastreg._models.estimators.incremental import Incremental
 from fastreg._models.fitted import Fitted, Inference, TargetFit
-from fastreg._models.incremental import Incremental
-from fastreg._models.training import Training
+from fastreg._models.training.base import Training
 
 
 class LinearRegression(Incremental):

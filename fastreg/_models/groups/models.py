@@ -18,11 +18,11 @@ from fastreg._data.parts import ReadOnce, TablePart
 from fastreg._data.table import Table, as_table
 from fastreg._data.variables import UNSEEN
 from fastreg._fitting.splits import Partition
-from fastreg._models.cohorts import Cohort, all_terms
-from fastreg._models.estimator import Estimator
+from fastreg._models.estimators.base import Estimator
 from fastreg._models.fitted import Facts, Fitted
-from fastreg._models.keys import Keys
-from fastreg._models.saving import save_groups
+from fastreg._models.groups.cohorts import Cohort, all_terms
+from fastreg._models.groups.keys import Keys
+from fastreg._models.saving.writing import save_groups
 
 _NO_COHORT = -1
 

@@ -11,15 +11,16 @@ from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import ConvergenceWarning, counted, quoted, warn
 from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.workers import READ_COST, Workers
-from fastreg._models.cohorts import cohorts_of
-from fastreg._models.estimator import Estimator
+from fastreg._models.estimators.base import Estimator
+from fastreg._models.estimators.cross_validated import CrossValidated
+from fastreg._models.estimators.penalised import Penalised
 from fastreg._models.fitted import Fitted
-from fastreg._models.grouped_models import GroupedModels, require_table
-from fastreg._models.grouping import Grouping
-from fastreg._models.penalised import Penalised
-from fastreg._models.stacking import fit_stacked
-from fastreg._models.training import HeldTraining, Request
-from fastreg._models.validated import CrossValidated
+from fastreg._models.groups.cohorts import cohorts_of
+from fastreg._models.groups.grouping import Grouping
+from fastreg._models.groups.models import GroupedModels, require_table
+from fastreg._models.groups.stacking import fit_stacked
+from fastreg._models.training.held import HeldTraining
+from fastreg._models.training.request import Request
 
 # A smaller fit spends its time in Python, where threads only get in each other's way.
 _WORTH_A_THREAD = 3e7

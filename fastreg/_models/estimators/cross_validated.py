@@ -13,13 +13,14 @@ from fastreg._data.sources import is_chunked
 from fastreg._fitting.cross_validation import Curve, cross_validate
 from fastreg._fitting.folds import Fold
 from fastreg._fitting.paths import Solver
+from fastreg._models.estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge, plan_of
+from fastreg._models.estimators.penalised import Penalised, count_or_falling
 from fastreg._models.fitted import Facts, Fitted, Penalty, Search, TargetFit
-from fastreg._models.fixed import ElasticNet, FixedPenalty, Lasso, Ridge, plan_of
 from fastreg._models.parameters import CV_PARAMETERS
 from fastreg._models.path import Path
-from fastreg._models.penalised import Penalised, count_or_falling
-from fastreg._models.splitting import Splitting
-from fastreg._models.training import Request, Training
+from fastreg._models.training.base import Training
+from fastreg._models.training.request import Request
+from fastreg._models.training.splitting import Splitting
 
 
 class CrossValidated(Penalised):

@@ -10,9 +10,9 @@ from fastreg._data.errors import counted, quoted
 from fastreg._data.names import title
 from fastreg._data.table import as_table
 from fastreg._fitting.objective import Solution
-from fastreg._models.dependence import dependence
 from fastreg._models.fitted import Facts, Fitted, Penalty, Search
 from fastreg._models.parameters import is_integer
+from fastreg._models.reporting.dependence import dependence
 from fastreg._reports.plots import Terms, draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 

@@ -14,12 +14,13 @@ from fastreg._fitting.least_squares import INTERCEPT
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.stacked import Stack, StackedFit
 from fastreg._fitting.workers import READ_COST, Workers
-from fastreg._models.cohorts import Cohort
-from fastreg._models.estimator import Estimator
+from fastreg._models.estimators.base import Estimator
+from fastreg._models.estimators.fixed_penalty import FixedPenalty
 from fastreg._models.fitted import Facts, Fitted, Inference, Penalty, TargetFit
-from fastreg._models.fixed import FixedPenalty
-from fastreg._models.grouping import Grouping
-from fastreg._models.training import HeldTraining, Request
+from fastreg._models.groups.cohorts import Cohort
+from fastreg._models.groups.grouping import Grouping
+from fastreg._models.training.held import HeldTraining
+from fastreg._models.training.request import Request
 
 _FEWEST_GROUPS = 3
 

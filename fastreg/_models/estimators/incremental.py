@@ -6,10 +6,12 @@ from fastreg._data.chunks import require_one_pass
 from fastreg._data.partitions import source_of
 from fastreg._data.sources import Single, is_chunked
 from fastreg._fitting.workers import Workers
-from fastreg._models.estimator import Estimator
-from fastreg._models.passes import Passes
-from fastreg._models.tally import PlainTally, Tally
-from fastreg._models.training import Request, StreamedTraining, read_training
+from fastreg._models.estimators.base import Estimator
+from fastreg._models.training.passes import Passes
+from fastreg._models.training.reading import read_training
+from fastreg._models.training.request import Request
+from fastreg._models.training.streamed import StreamedTraining
+from fastreg._models.training.tally import PlainTally, Tally
 
 
 class Incremental(Estimator):

@@ -18,16 +18,18 @@ from fastreg._data.errors import not_fitted
 from fastreg._data.partitions import predict_lazily
 from fastreg._data.sources import Stream, is_chunked, is_dask
 from fastreg._fitting.workers import Workers
+from fastreg._models.estimators.protocol import Regressor
 from fastreg._models.fitted import Fitted, TargetFit
 from fastreg._models.parameters import PARAMETERS, Parameter, check, documentation
-from fastreg._models.passes import no_rows
-from fastreg._models.plotting import plot_model
-from fastreg._models.protocol import Regressor
-from fastreg._models.saving import save_estimator
-from fastreg._models.scoring import measure
-from fastreg._models.splitting import Splitting
-from fastreg._models.summaries import summarise
-from fastreg._models.training import Request, Training, read_training
+from fastreg._models.reporting.plotting import plot_model
+from fastreg._models.reporting.scoring import measure
+from fastreg._models.reporting.summaries import summarise
+from fastreg._models.saving.writing import save_estimator
+from fastreg._models.training.base import Training
+from fastreg._models.training.passes import no_rows
+from fastreg._models.training.reading import read_training
+from fastreg._models.training.request import Request
+from fastreg._models.training.splitting import Splitting
 from fastreg._reports.summary import Summary
 
 if TYPE_CHECKING:

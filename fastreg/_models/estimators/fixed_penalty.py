@@ -10,13 +10,15 @@ from fastreg._data.errors import counted
 from fastreg._fitting.objective import Solution
 from fastreg._fitting.paths import Solver
 from fastreg._fitting.workers import Workers
+from fastreg._models.estimators.incremental import Incremental
+from fastreg._models.estimators.penalised import Penalised, count_or_falling
 from fastreg._models.fitted import Fitted, TargetFit
-from fastreg._models.incremental import Incremental
 from fastreg._models.parameters import check
 from fastreg._models.path import Path
-from fastreg._models.penalised import Penalised, count_or_falling
-from fastreg._models.splitting import Splitting
-from fastreg._models.training import PenaltyPlan, Request, Training, read_training
+from fastreg._models.training.base import Training
+from fastreg._models.training.reading import read_training
+from fastreg._models.training.request import PenaltyPlan, Request
+from fastreg._models.training.splitting import Splitting
 
 
 def plan_of(estimator: Penalised, alphas: Any, mixes: Sequence[float | None]) -> PenaltyPlan:

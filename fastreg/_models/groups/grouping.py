@@ -21,8 +21,8 @@ from fastreg._data.sample import read_all_rows
 from fastreg._data.survey import survey_sample
 from fastreg._data.table import Table
 from fastreg._fitting.splits import Partition
-from fastreg._models.keys import learn_keys
-from fastreg._models.training import Request
+from fastreg._models.groups.keys import learn_keys
+from fastreg._models.training.request import Request
 
 _MOST_COMPARED_CELLS = 2**26  # groups times labels
 

@@ -7,11 +7,11 @@ import numpy as np
 from fastreg._data.design import Floats
 from fastreg._data.errors import ConvergenceWarning, warn
 from fastreg._fitting.objective import Objective
-from fastreg._models.estimator import Estimator
+from fastreg._models.estimators.base import Estimator
+from fastreg._models.estimators.term_settings import term_bounds, term_factors
 from fastreg._models.fitted import Penalty
-from fastreg._models.limits import term_bounds, term_factors
 from fastreg._models.parameters import is_integer
-from fastreg._models.training import Training
+from fastreg._models.training.base import Training
 
 
 class Penalised(Estimator):

@@ -1,0 +1,1 @@
+"""The seven estimators, and the classes that they are built from."""

@@ -1,0 +1,1 @@
+"""Fitted models to and from the JSON files that docs/format.md describes."""

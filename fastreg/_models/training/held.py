@@ -1,0 +1,54 @@
+"""Training rows that are in memory."""
+
+from typing import Any
+
+from fastreg._data.dataset import Dataset, reject_non_finite
+from fastreg._fitting.digests import Digest
+from fastreg._fitting.folds import Fold, folds_of
+from fastreg._fitting.moments import Moments, moments_of
+from fastreg._fitting.problem import Problem, prefers_moments
+from fastreg._fitting.sample import NonFiniteError, Sample
+from fastreg._fitting.workers import Workers
+from fastreg._models.training.base import Training
+from fastreg._models.training.request import Request
+from fastreg._models.training.tally import PlainTally, Targets
+
+_MOST_REMEMBERED_TERMS = 1000
+
+
+class HeldTraining(Training):
+    def __init__(self, X: Any, dataset: Dataset, request: Request, workers: Workers) -> None:
+        self.encoding, self.positions = dataset.encoding, dataset.design.positions
+        self.target_names, self.single_target = dataset.target_names, dataset.single_target
+        self.n_dropped, self.workers = dataset.n_dropped, workers
+        self._X, self._dataset, self._request = X, dataset, request
+        self._sample = Sample(dataset.design, dataset.targets, dataset.weights)
+        self._moments: Moments | None = None
+
+    def problem(self, *, whole_gram: bool, few_terms: bool = False) -> Problem:
+        sample, settings = self._sample, (self._request.fit_intercept, self.workers)
+        try:
+            if not prefers_moments(sample, whole_gram=whole_gram, few_terms=few_terms):
+                return Problem.from_sample(sample, False, *settings)
+            self._moments = moments_of(sample, self.workers)
+            return Problem.from_moments(self._moments, sample.n_weighted_rows, *settings, lambda: sample)
+        except NonFiniteError:
+            pass
+        reject_non_finite(self._dataset.design, self.encoding)
+
+    def folds(self, *, whole_gram: bool) -> tuple[Problem, list[Fold]]:
+        assert self._request.splitting is not None
+        splits = self._request.splitting.splits(self._X, self._dataset)
+        try:
+            return folds_of(self._sample, splits, whole_gram, self._request.fit_intercept, self.workers)
+        except NonFiniteError:
+            pass
+        reject_non_finite(self._dataset.design, self.encoding)
+
+    def remembered(self) -> PlainTally | None:
+        moments, encoding, sample = self._moments, self.encoding, self._sample
+        is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
+        if moments is None or not is_plain or moments.n_terms > _MOST_REMEMBERED_TERMS:
+            return None
+        targets = Targets(sample.targets.shape[1], self.target_names, self.single_target)
+        return PlainTally(encoding.features, targets, sample.n_weighted_rows, self.positions, Digest(moments))

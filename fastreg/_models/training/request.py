@@ -1,0 +1,47 @@
+"""What an estimator tells the readers of its training data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._data.encoder import Encoder
+from fastreg._models.parameters import is_integer
+from fastreg._models.training.splitting import Splitting
+
+_MOST_TERMS_FACTORED_IN_CASE = 500
+_NEGLIGIBLE_ALPHA = 1e-4
+
+
+class PenaltyPlan(NamedTuple):
+    """The penalties that a fit is going to try."""
+
+    alphas: Any  # values, or the length of a grid
+    mixes: Sequence[float | None]
+    is_even: bool  # whether it is the same for every standardised term
+
+
+@dataclass(slots=True)
+class Request:
+    """What an estimator wants read from X."""
+
+    y: Any
+    sample_weight: Any
+    encoder: Encoder | None
+    drop_first: bool
+    fit_intercept: bool
+    splitting: Splitting | None = None
+    penalty: PenaltyPlan | None = None
+
+    @property
+    def most_factored_terms(self) -> float:
+        """Up to this width, rows that cannot be read again also go into a QR factor, which takes longer."""
+        if self.penalty is None:
+            return np.inf
+        alphas, mixes, is_even = self.penalty
+        is_ridge, is_grid = not all(mixes), is_integer(alphas)
+        if not is_grid and np.min(alphas) <= _NEGLIGIBLE_ALPHA * is_ridge:
+            return np.inf
+        # Ridge's own grid ends near zero, and an uneven penalty can be negligible for some of the terms.
+        return _MOST_TERMS_FACTORED_IN_CASE if is_ridge and (is_grid or not is_even) else 0
