@@ -43,7 +43,8 @@ SHAPES = {
     "several tiles": ((500, 3000), (2, 40), None, 15),
     "moments or working sets": ((60, 250), (140, 200), None, 20),
     "very wide": ((10, 50), (300, 2000), None, 10),
-    "factored or iterative": ((250, 500), (350, 700), 0.02, 3),
+    "large factors": ((150, 300), (150, 500), None, 4),
+    "factored or iterative": ((600, 1000), (700, 1300), 0.01, 0.5),
     "sparse Gram": ((13000, 14000), (1150, 1300), 0.002, 0.1),
     "dual or conjugate gradients": ((2900, 3100), (3100, 3300), 0.001, 0.05),
 }

@@ -116,7 +116,10 @@ class CentredDesign:
     def last_gram_rows(self, n_last: int) -> Floats:
         """Z[:, -n_last:].T @ Z, over the dense columns."""
         shares = self._share(
-            lambda rows: self._block(rows, EVERYTHING).last_gram_rows(n_last), self.n_rows, n_last
+            lambda rows: self._block(rows, EVERYTHING).last_gram_rows(n_last),
+            self.n_rows,
+            n_last,
+            8.0 * n_last * self.n_dense,
         )
         return reduce(np.add, shares)
 
@@ -147,6 +150,7 @@ class CentredDesign:
             lambda columns: self._block(EVERYTHING, columns).row_gram(scales[columns]),
             self.n_dense,
             self.n_rows // 2,
+            8.0 * self.n_rows**2,
         )
         gram = reduce(np.add, shares)
         if self.sparse is not None:
@@ -158,9 +162,11 @@ class CentredDesign:
             gram -= np.outer(self.root_weights, overlap)
         return gram
 
-    def _share(self, task: Callable[[slice], Any], size: int, n_vectors: int) -> list[Any]:
+    def _share(
+        self, task: Callable[[slice], Any], size: int, n_vectors: int, bytes_each: float = 0.0
+    ) -> list[Any]:
         cost = self.n_rows * self.n_dense * (READ_COST + 2.0 * n_vectors)
-        return self.workers.map(task, self.workers.split(size, cost), cost)
+        return self.workers.map(task, self.workers.split(size, cost, bytes_each), cost)
 
     def _block(self, rows: slice, columns: slice) -> CentredBlock:
         return CentredBlock(

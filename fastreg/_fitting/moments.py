@@ -72,7 +72,7 @@ def moments_bytes(n_terms: int, n_targets: int) -> float:
 def moments_of(sample: Sample, workers: Workers) -> Moments:
     """One pass, with the rows shared between threads."""
     cost = pass_cost(sample)
-    shares = workers.split(sample.n_rows, cost)
+    shares = workers.split(sample.n_rows, cost, 8.0 * sample.design.n_terms**2)
     edges = np.array([0] + [share.stop for share in shares])
     return reduce(Moments.merge, moments_by_set(sample, edges, workers))
 

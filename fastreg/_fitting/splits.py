@@ -27,7 +27,9 @@ class Partition:
 
     def __getitem__(self, fold: int) -> tuple[Indices, Indices]:
         start, stop = self.edges[fold], self.edges[fold + 1]
-        return np.sort(np.concatenate([self.rows[:start], self.rows[stop:]])), self.rows[start:stop]
+        trains = np.ones(len(self.rows), dtype=bool)
+        trains[self.rows[start:stop]] = False
+        return np.flatnonzero(trains), self.rows[start:stop]
 
 
 Splits = Partition | Sequence[tuple[Indices, Indices]]

@@ -22,6 +22,7 @@ _WORTH_THREADS = 3e7
 _WORTH_A_TASK = 8e6  # a smaller one mostly waits for the GIL
 _WORTH_WATCHING = 2e9
 _WORTH_BLAS_THREADS = 5e10  # they spin, so on a busy machine they can be fifty times slower than one
+_MOST_SHARED_BYTES = 2**27
 _POLL_SECONDS = 0.1
 
 
@@ -57,11 +58,12 @@ class Workers:
             return 1
         return self._n_threads()
 
-    def split(self, size: int, cost: float) -> list[slice]:
-        """Even shares of range(size), one for each thread that the cost justifies."""
+    def split(self, size: int, cost: float, bytes_each: float = 0.0) -> list[slice]:
+        """Even shares of range(size), one for each thread that the cost and their results' size justify."""
         if cost < _WORTH_THREADS:
             return [slice(0, size)]
-        count = max(1, min(self.threads_for(cost), size, int(2 * cost / _WORTH_THREADS)))
+        most = min(2 * cost / _WORTH_THREADS, max(2, _MOST_SHARED_BYTES / (bytes_each + 1)))
+        count = max(1, min(self.threads_for(cost), size, int(most)))
         return [slice(*ends) for ends in pairwise(size * share // count for share in range(count + 1))]
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:

@@ -25,10 +25,10 @@ class WorkingSet:
 
     def hold(self, wanted: Indices) -> None:
         """Newcomers take the slots of unwanted columns, which must be zero in the last solution."""
-        new = wanted[~np.isin(wanted, self.columns, kind="table")]
+        new = wanted[self._are_absent(wanted, self.columns)]
         if len(new) == 0:
             return
-        is_vacated = ~np.isin(self.columns, wanted, kind="table")
+        is_vacated = self._are_absent(self.columns, wanted)
         is_vacated &= is_vacated.cumsum() <= len(new)
         size = max(len(self.columns), len(wanted))
         self._reserve(size)
@@ -44,6 +44,11 @@ class WorkingSet:
         products[size] = problem.correlations[target, self.columns]
         squares = problem.squares[np.append(self.columns, problem.n_terms + target)]
         return GramLoss(products[None], squares[None], 0, self._factor)
+
+    def _are_absent(self, columns: Indices, others: Indices) -> np.ndarray:
+        absent = np.ones(self._problem.n_terms, dtype=bool)
+        absent[others] = False
+        return absent[columns]
 
     def _reserve(self, size: int) -> None:
         if size > self._products.shape[1]:
