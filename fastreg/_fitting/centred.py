@@ -13,6 +13,7 @@ from fastreg._fitting.sample import EVERYTHING, Sample, Selection, narrow
 from fastreg._fitting.workers import READ_COST, Workers
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.products import CentredBlock
+from fastreg._kernels.sparse import correlate_columns
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -109,8 +110,7 @@ class CentredDesign:
 
         self._share(correlate_share, self.n_dense, len(vectors))
         if self.sparse is not None:
-            sums = matmul(vectors, self.root_weights[:, None])
-            np.subtract((self.sparse.T @ vectors.T).T, sums * self.sparse_centres, out=out[:, self.n_dense :])
+            self._correlate_sparse(self.sparse, vectors, out[:, self.n_dense :])
         return out
 
     def last_gram_rows(self, n_last: int) -> Floats:
@@ -161,6 +161,20 @@ class CentredDesign:
             gram -= np.outer(overlap, self.root_weights)
             gram -= np.outer(self.root_weights, overlap)
         return gram
+
+    def _correlate_sparse(self, block: "csc_array", vectors: Floats, out: Floats) -> None:
+        starts = np.ascontiguousarray(
+            block.indptr, dtype=np.result_type(block.indptr, block.indices, np.int32)
+        )
+        entries = np.ascontiguousarray(block.indices, dtype=starts.dtype), np.ascontiguousarray(block.data)
+        by_row, sums = np.ascontiguousarray(vectors.T), np.einsum("ij,j->i", vectors, self.root_weights)
+
+        def correlate_share(columns: slice) -> None:
+            own_starts, centres = starts[columns.start : columns.stop + 1], self.sparse_centres[columns]
+            correlate_columns(own_starts, *entries, centres, by_row, sums, out[:, columns])
+
+        cost = block.nnz * READ_COST * (2.0 + len(vectors))
+        self.workers.map(correlate_share, self.workers.split(block.shape[1], cost), cost)
 
     def _share(
         self, task: Callable[[slice], Any], size: int, n_vectors: int, bytes_each: float = 0.0

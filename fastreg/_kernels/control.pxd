@@ -1,3 +1,14 @@
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define fastreg_prefetch(address) __builtin_prefetch(address, 0, 2)
+    #else
+    #define fastreg_prefetch(address)
+    #endif
+    """
+    void prefetch "fastreg_prefetch" (const void* address) nogil
+
+
 cdef class Control:
     cdef public bint cancelled
     cdef public Py_ssize_t steps_done

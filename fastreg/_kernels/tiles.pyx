@@ -4,17 +4,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 
 from fastreg._kernels.blas cimport dot, entry
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define fastreg_prefetch(address) __builtin_prefetch(address, 0, 2)
-    #else
-    #define fastreg_prefetch(address)
-    #endif
-    """
-    # The processor cannot guess where a tile's next line starts. Telling it halves the time to read X.
-    void prefetch "fastreg_prefetch" (const void* address) nogil
+from fastreg._kernels.control cimport prefetch
 
 # Keeps the lines of a tile from all falling into the same cache sets.
 cdef Py_ssize_t PADDING = 8
@@ -97,7 +87,10 @@ cdef inline void load_line(
     const floating* line, const floating* later, Py_ssize_t stride, Span span,
     const double* centres, Py_ssize_t step, double* out,
 ) noexcept nogil:
-    """out = line[span] - centres[::step], while a later line is on its way from memory."""
+    """out = line[span] - centres[::step], while a later line is on its way from memory.
+
+    The processor cannot guess where that line starts. Telling it halves the time to read X.
+    """
     cdef Py_ssize_t i, _, done = 0
     if span.places == NULL and stride == 1:
         for _ in range(span.size // 8):
