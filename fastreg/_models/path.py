@@ -1,17 +1,15 @@
 """Fits at many alphas."""
 
-import copy
-from dataclasses import replace
-from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from fastreg._data.design import Floats, Indices
+from fastreg._data.design import Floats
 from fastreg._data.memory import require_memory
 from fastreg._fitting.objective import Solution
-from fastreg._models.fitted import Facts, Fitted, Penalty, TargetFit
+from fastreg._models.fitted import Facts, Fitted, PathFit, read_only
+from fastreg._models.prediction import Predictor
 from fastreg._models.reporting.plotting import plot_path
 from fastreg._reports.criteria import information_criterion
 
@@ -25,33 +23,21 @@ if TYPE_CHECKING:
 class Path:
     """Fits to one target at falling alphas. Only terms that are ever non-zero take up memory."""
 
-    def __init__(
-        self,
-        solution: Solution,
-        positions: Indices | None,
-        facts: Facts,
-        target: int,
-        penalty: Penalty,
-        estimator: "FixedPenalty",
-    ) -> None:
-        self._solution = (
-            solution if positions is None else replace(solution, columns=positions[solution.columns])
-        )
-        self._facts, self._target, self._penalty = facts, target, penalty
-        self._estimator_class, self._settings = type(estimator), estimator.get_params(deep=False)
+    def __init__(self, path: PathFit, facts: Facts, target: int) -> None:
+        self._path, self._facts, self._target = path, facts, target
 
     @property
     def alphas(self) -> Floats:
-        return self._solution.alphas
+        return read_only(self._solution.alphas)
 
     @property
     def intercepts(self) -> Floats:
-        return self._solution.intercepts
+        return read_only(self._solution.intercepts)
 
     @property
     def gaps(self) -> Floats:
         """Duality gaps, as shares of the intercept-only model's objective."""
-        return self._solution.gaps
+        return read_only(self._solution.gaps)
 
     @property
     def terms(self) -> list[str]:
@@ -75,15 +61,16 @@ class Path:
         terms = np.arange(n_terms)[self._solution.columns][places]
         return csr_array((held[points, places], (points, terms)), shape=(len(self), n_terms))
 
-    @cached_property
+    @property
     def df(self) -> Floats:
         """Effective degrees of freedom, without the intercept. NaN where the problem is too large to tell."""
-        assert self._solution.degrees_of_freedom is not None
-        return self._solution.degrees_of_freedom()
+        return read_only(self._path.df)
 
     def predict(self, X: Any) -> Floats:
-        """Rows by alphas."""
-        return self._facts.encoding.predict(X, self.coefs, self.intercepts)
+        """Rows by alphas. For a Dask frame or array, a Dask collection that is not yet computed."""
+        # Numbered, because an alpha may be repeated.
+        points = list(range(len(self)))
+        return Predictor(self._facts.encoding, self.coefs, self.intercepts, points, is_flat=False).predict(X)
 
     def to_frame(self) -> pd.DataFrame:
         """Coefficients, with a row for each alpha and the Intercept first."""
@@ -92,15 +79,16 @@ class Path:
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = None) -> "Axes":
         """Draw the coefficients against alpha, and name the `top` terms (by default, ten)."""
-        return plot_path(self._solution, self._facts, self._penalty, ax, top)
+        return plot_path(self._path, self._facts, ax, top)
 
     def select(self, criterion: str = "bic") -> "FixedPenalty":
         """The fitted estimator at the alpha with the lowest "aic", "bic" or "ebic" (extended BIC)."""
         facts, squares = self._facts, self._solution.residual_squares
         scores = information_criterion(criterion, squares, self.df, facts.n_rows, facts.encoding.n_terms)
         point = int(scores.argmin())
-        estimator = self._estimator_class(**self._settings | {"alpha": float(self.alphas[point])})
-        estimator._state = Fitted(facts.only(self._target), [self._fit_at(point)])
+        fit = self._path.at(point, facts.encoding.n_terms)
+        estimator = self._path.template._holding(Fitted(facts.only(self._target), [fit]))
+        estimator.alpha = self.alphas.item(point)
         return estimator
 
     def __len__(self) -> int:
@@ -108,15 +96,10 @@ class Path:
 
     def __repr__(self) -> str:
         span = f"{len(self)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
-        return f"<Path of {self._estimator_class.__name__}: {span}, {self._facts.encoding.n_terms:,} terms>"
+        return (
+            f"<Path of {type(self._path.template).__name__}: {span}, {self._facts.encoding.n_terms:,} terms>"
+        )
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The recipe for the degrees of freedom may hold training rows; the result does not.
-        solution = copy.copy(self._solution)
-        solution.degrees_of_freedom = partial(np.array, self.df)
-        return vars(self) | {"_solution": solution}
-
-    def _fit_at(self, point: int) -> TargetFit:
-        coefs = self._solution.full_coefs(point, self._facts.encoding.n_terms)
-        penalty = replace(self._penalty, alpha=float(self.alphas[point]))
-        return TargetFit(coefs, *self._solution.figures(point), penalty)
+    @property
+    def _solution(self) -> Solution:
+        return self._path.solution

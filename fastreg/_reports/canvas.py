@@ -19,7 +19,7 @@ _WIDTH, _HEIGHT = 7.5, 4.6  # inches
 _LINE_HEIGHT, _MARGINS = 0.2, 1.1
 
 
-def prepared(ax: "Axes | None", n_names: int = 0) -> "Axes":
+def axes_for(ax: "Axes | None", n_names: int = 0) -> "Axes":
     """The caller's axes, or new ones that are tall enough for a column of names."""
     if ax is not None:
         return ax
@@ -31,28 +31,28 @@ def prepared(ax: "Axes | None", n_names: int = 0) -> "Axes":
     return pyplot.subplots(figsize=(_WIDTH, height), layout="constrained")[1]
 
 
-def finish(ax: "Axes", title: str, xlabel: str, ylabel: str) -> "Axes":
+def add_titles(ax: "Axes", title: str, xlabel: str, ylabel: str) -> "Axes":
     ax.set_title(title, loc="left", fontsize=11)
-    ax.set_xlabel(xlabel, **literal([xlabel]))
-    ax.set_ylabel(ylabel, **literal([ylabel]))
+    ax.set_xlabel(xlabel, **as_plain_text([xlabel]))
+    ax.set_ylabel(ylabel, **as_plain_text([ylabel]))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def name_rows(ax: "Axes", names: Sequence[str]) -> None:
     """Write the names down the left side, the first at the top, at y = 0, 1 and so on."""
-    labels = shortened(names)
-    ax.set_yticks(range(len(labels)), labels, fontsize=NAME_SIZE, **literal(labels))
+    labels = short_labels(names)
+    ax.set_yticks(range(len(labels)), labels, fontsize=NAME_SIZE, **as_plain_text(labels))
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 
 
-def number(value: float) -> str:
+def number_label(value: float) -> str:
     """Four significant digits, or a whole number where that is easier to read than an exponent."""
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
-def shortened(names: Sequence[str]) -> list[str]:
+def short_labels(names: Sequence[str]) -> list[str]:
     """The names on one short line each. Long ones lose their middles, unless that is where they differ."""
     lines = ["".join(" " if unicodedata.category(c) == "Cc" else c for c in name) for name in names]
     alike = defaultdict(list)
@@ -74,7 +74,7 @@ def _elided(line: str) -> str:
     return line if len(line) <= _LONGEST_NAME else f"{line[:half]}…{line[1 - half :]}"
 
 
-def literal(texts: Iterable[str]) -> dict[str, Any]:
+def as_plain_text(texts: Iterable[str]) -> dict[str, Any]:
     """Text properties under which `$a$` is not mathematics, and each letter has a font."""
     from matplotlib import rcParams
 

@@ -1,6 +1,7 @@
 """Sentences and grids of text, laid out for a terminal or as HTML. Whatever a name holds stays text."""
 
 import html
+import math
 import textwrap
 import unicodedata
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ Block: TypeAlias = str | Grid
 
 def number(value: float, digits: int = 4) -> str:
     """To a number of significant digits, or whole when it is large. NaN is blank."""
-    if value != value:
+    if math.isnan(value):
         return ""
     if 10 ** (digits - 1) <= abs(value) < 1e9:
         return f"{value:,.0f}"

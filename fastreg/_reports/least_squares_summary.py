@@ -94,11 +94,8 @@ class LeastSquaresSummary(Summary):
         rows = [[shortened(term), joined(self.aliased[term], shortened) or "(always zero)"] for term in shown]
         if hidden := len(self.aliased) - len(shown):
             rows.append([f"and {hidden:,} more", "(see .aliased)"])
-        return [
-            Grid(
-                rows, "<<", [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
-            )
-        ]
+        header = [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
+        return [Grid(rows, "<<", header)]
 
     def _figures(self) -> list[Block]:
         rows = [["Rows", self._rows_used]]
@@ -113,7 +110,7 @@ class LeastSquaresSummary(Summary):
             rows.append(["F statistic", f"{test}, p-value {_p_text(self.f_p_value)}"])
         is_perfect = self.sigma == 0 or self.df_resid < _ROUNDING_SHARE * self.f * self.df_model
         note = "The fit is essentially perfect, so the standard errors and tests measure only rounding."
-        return [Grid(rows, "<<"), *[note] * is_perfect]
+        return [Grid(rows, "<<"), note] if is_perfect else [Grid(rows, "<<")]
 
 
 def _degrees(count: int) -> str:

@@ -96,12 +96,6 @@ class PenalisedSummary(Summary):
             ]
             for rule, point in points.iterrows()
         ]
-        header = [
-            f"{method} validation, {counted(n_points, 'point')}",
-            "alpha",
-            "MSE",
-            "Std. error",
-            "Terms",
-            "",
-        ]
+        caption = f"{method} validation, {counted(n_points, 'point')}"
+        header = [caption, "alpha", "MSE", "Std. error", "Terms", ""]
         return [Grid(rows, "<>>>><", header)]

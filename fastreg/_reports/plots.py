@@ -14,12 +14,12 @@ from fastreg._reports.canvas import (
     GREY,
     NAME_SIZE,
     RED,
-    finish,
-    literal,
+    add_titles,
+    as_plain_text,
+    axes_for,
     name_rows,
-    number,
-    prepared,
-    shortened,
+    number_label,
+    short_labels,
 )
 
 if TYPE_CHECKING:
@@ -53,26 +53,26 @@ def draw_coefficients(ax: "Axes | None", coefs: Floats, terms: Terms, top: int) 
     ranked = _ranked(np.abs(terms.scaled(coefs)))
     shown = ranked[:top]
     lengths = terms.scaled(coefs, shown)
-    ax = prepared(ax, len(shown))
+    ax = axes_for(ax, len(shown))
     ax.barh(range(len(shown)), lengths, height=0.7, color=[BLUE if bar > 0 else RED for bar in lengths])
     ax.axvline(0, color="black", linewidth=0.8)
     name_rows(ax, terms.named(shown))
     ax.locator_params(axis="x", nbins=5)
     if terms.scales is not None and len(shown):
         values = ax.secondary_yaxis("right")
-        values.set_ticks(range(len(shown)), list(map(number, coefs[shown])), fontsize=NAME_SIZE)
+        values.set_ticks(range(len(shown)), list(map(number_label, coefs[shown])), fontsize=NAME_SIZE)
         values.set_ylabel("Coefficient in the term's own units")
         values.tick_params(length=0)
         values.spines["right"].set_visible(False)
-    return finish(ax, _census(len(shown), len(ranked), len(terms.names)), terms.axis_label, "")
+    return add_titles(ax, _census(len(shown), len(ranked), len(terms.names)), terms.axis_label, "")
 
 
 def draw_path(ax: "Axes | None", alphas: Floats, coefs: Floats, terms: Terms, top: int) -> "Axes":
     """`coefs` is alphas by terms. Terms rank by the area under their lines, so early entry counts."""
     ranked = _ranked(sum((np.abs(terms.scaled(row)) for row in coefs), np.zeros(coefs.shape[1])))
     drawn = ranked[:_MOST_LINES]
-    lines, names = terms.scaled(coefs, drawn), shortened(terms.named(drawn[:top]))
-    ax = prepared(ax, len(names))
+    lines, names = terms.scaled(coefs, drawn), short_labels(terms.named(drawn[:top]))
+    ax = axes_for(ax, len(names))
     marker = "o" if len(alphas) == 1 else ""
     for rank, line in enumerate(lines.T):
         if rank < top:
@@ -82,11 +82,11 @@ def draw_path(ax: "Axes | None", alphas: Floats, coefs: Floats, terms: Terms, to
     ax.axhline(0, color="black", linewidth=0.8)
     _scale_alphas(ax, alphas)
     _name_lines(ax, alphas[-1], lines[-1, :top], names)
-    return finish(ax, _census(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label)
+    return add_titles(ax, _census(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label)
 
 
 def draw_search(
-    ax: "Axes | None", results: Mapping[str, Floats], best: int, cautious: int, chosen: int
+    ax: "Axes | None", results: Mapping[str, Floats], best: int, within_one_se: int, chosen: int
 ) -> "Axes":
     """A curve for each mix and relax. The one through the best point has the error bars."""
     settings = np.column_stack([results["l1_ratio"], results["relax"]])
@@ -98,7 +98,7 @@ def draw_search(
     def label(points: Indices) -> str:
         return ", ".join(f"{name} {results[name][points[0]]:.3g}" for name in varied)
 
-    ax = prepared(ax)
+    ax = axes_for(ax)
     ax.plot(alphas[winner], mse[winner], "o-", color=BLUE, markersize=2.5, label=label(winner), zorder=3)
     ax.vlines(alphas[winner], (mse - se)[winner], (mse + se)[winner], color=BLUE, linewidth=1, alpha=0.35)
     for rank, points in enumerate(others, 1):
@@ -111,26 +111,30 @@ def draw_search(
     _scale_errors(ax, mse[best], (mse + np.nan_to_num(se))[winner].max())
     if results["l1_ratio"][best] > 0:
         _count_terms(ax, alphas[winner], results["nonzero"][winner])
-    _mark_alphas(ax, results, best, cautious, chosen)
+    _mark_alphas(ax, results, best, within_one_se, chosen)
     ax.legend(loc="best", fontsize=NAME_SIZE, edgecolor="none")
-    return finish(ax, "", "alpha", "Held-out mean squared error")
+    return add_titles(ax, "", "alpha", "Held-out mean squared error")
 
 
-def mark_path(ax: "Axes", results: Mapping[str, Floats], best: int, cautious: int, chosen: int) -> "Axes":
-    _mark_alphas(ax, results, best, cautious, chosen)
+def mark_path(
+    ax: "Axes", results: Mapping[str, Floats], best: int, within_one_se: int, chosen: int
+) -> "Axes":
+    _mark_alphas(ax, results, best, within_one_se, chosen)
     # Under the axes, because a path seldom leaves a corner free.
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, frameon=False, fontsize=NAME_SIZE)
     return ax
 
 
-def _mark_alphas(ax: "Axes", results: Mapping[str, Floats], best: int, cautious: int, chosen: int) -> None:
+def _mark_alphas(
+    ax: "Axes", results: Mapping[str, Floats], best: int, within_one_se: int, chosen: int
+) -> None:
     """Draw a line at the least error, and one at the strongest penalty within a standard error of it."""
     marks = [("least error", best, "--")]
     if not np.isnan(results["se"][best]):
-        marks.append(("within 1 s.e.", cautious, ":"))
+        marks.append(("within 1 s.e.", within_one_se, ":"))
     for name, point, style in marks:
         alpha = results["alpha"][point]
-        label = f"{name} at {number(alpha)}{' (chosen)' if point == chosen else ''}"
+        label = f"{name} at {number_label(alpha)}{' (chosen)' if point == chosen else ''}"
         ax.axvline(alpha, color="black", linestyle=style, linewidth=1, label=label)
 
 
@@ -191,7 +195,7 @@ def _name_lines(ax: "Axes", alpha: float, ends: Floats, names: list[str]) -> Non
     """Write each name to the right of the axes, as near to its line's end as the others allow."""
     low, high = ax.get_ylim()
     gap = min(1.35 * NAME_SIZE / 72 * ax.figure.dpi / ax.bbox.height, 1 / max(len(names), 1))
-    heights, style = _spread((ends - low) / (high - low), gap), literal(names)
+    heights, style = _spread((ends - low) / (high - low), gap), as_plain_text(names)
     for rank, name in enumerate(names):
         leader = {"arrowstyle": "-", "color": _colour(rank), "linewidth": 0.5, "relpos": (0, 0.5)}
         ax.annotate(

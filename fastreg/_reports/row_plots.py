@@ -7,7 +7,16 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import counted
-from fastreg._reports.canvas import BLUE, NAME_SIZE, RED, finish, name_rows, number, prepared, shortened
+from fastreg._reports.canvas import (
+    BLUE,
+    NAME_SIZE,
+    RED,
+    add_titles,
+    axes_for,
+    name_rows,
+    number_label,
+    short_labels,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +29,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 def draw_residuals(ax: "Axes | None", predictions: Floats, residuals: Floats, target: str) -> "Axes":
     """Residuals against predictions, with a line through local means that shows any bend."""
-    ax = prepared(ax)
+    ax = axes_for(ax)
     _scatter(ax, predictions, residuals)
     ax.axhline(0, color="black", linewidth=0.8)
     if (n_bins := min(len(residuals) // _FEWEST_BIN_ROWS, _MOST_BINS)) > 2:
@@ -30,22 +39,22 @@ def draw_residuals(ax: "Axes | None", predictions: Floats, residuals: Floats, ta
         means = [np.bincount(bins, values) / np.bincount(bins) for values in (predictions, residuals)]
         ax.plot(*means, color=RED, linewidth=1.8, label="local mean")
         _legend(ax)
-    title = f"{counted(len(residuals), 'row')}, RMSE {number(np.sqrt(np.mean(residuals**2)))}"
-    return finish(ax, title, f"Predicted {shortened([target])[0]}", "Residual")
+    title = f"{counted(len(residuals), 'row')}, RMSE {number_label(np.sqrt(np.mean(residuals**2)))}"
+    return add_titles(ax, title, f"Predicted {short_labels([target])[0]}", "Residual")
 
 
 def draw_curve(
     ax: "Axes | None", values: Floats, targets: Floats, grid: Floats, curve: Floats, column: str, target: str
 ) -> "Axes":
     """The target against a column of numbers, and the model's curve over `grid`."""
-    ax = prepared(ax)
+    ax = axes_for(ax)
     _scatter(ax, values, targets)
     ax.plot(grid, curve, color=RED, linewidth=2, marker="o" if len(grid) <= 2 else "", label=_MODEL)
     # A polynomial can swing so far between the rows that they would be squeezed into a line.
     if len(targets) and 0 < (reach := np.ptp(targets) / 2) < np.ptp(curve) / 4:
         ax.set_ylim(targets.min() - reach, targets.max() + reach)
     _legend(ax)
-    return finish(ax, counted(len(values), "row"), *shortened([column, target]))
+    return add_titles(ax, counted(len(values), "row"), *short_labels([column, target]))
 
 
 def draw_levels(
@@ -59,7 +68,7 @@ def draw_levels(
     target: str,
 ) -> "Axes":
     """A strip of targets for each label, and the model's value. Row i has label `labels[places[i]]`."""
-    ax = prepared(ax, len(labels))
+    ax = axes_for(ax, len(labels))
     jitter = np.arange(len(places)) * _GOLDEN_RATIO % 1 - 0.5
     _scatter(ax, targets, places + 0.6 * jitter)
     ax.plot(fitted, range(len(labels)), "D", color=RED, markeredgecolor="white", label=_MODEL)
@@ -67,7 +76,7 @@ def draw_levels(
     _legend(ax)
     title = counted(n_labels, "label")
     title = title if len(labels) == n_labels else f"Commonest {len(labels)} of {title}"
-    return finish(ax, title, *shortened([target, column]))
+    return add_titles(ax, title, *short_labels([target, column]))
 
 
 def _scatter(ax: "Axes", x: Floats, y: Floats) -> None:

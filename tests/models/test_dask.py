@@ -159,3 +159,19 @@ def test_a_cluster_gives_the_same_fit_though_a_worker_dies_part_way(tmp_path):
     assert_same_fit(model, expected)
     assert_allclose(predictions, expected.predict(table))
     pd.testing.assert_series_equal(figures, expected.evaluate(table, "sales"))
+
+
+@pytest.mark.parametrize("alphas", [[0.1], [1, 0.1, 0.1]])
+def test_a_path_predicts_chunks_and_dask_as_it_does_rows_in_memory(alphas):
+    table = sales()
+    path = fr.Lasso().path(table, "sales", alphas)
+    assert_allclose(path.predict(cut(table, 70)), path.predict(table))
+    lazy = path.predict(frame_of(table))
+    assert_allclose(lazy.compute(), path.predict(table))
+    assert list(lazy.columns) == list(range(len(alphas)))
+
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    path = fr.Lasso().path(X, X[:, 0], alphas)
+    lazy = path.predict(da.from_array(X, chunks=(20, 2)))
+    assert lazy.shape == (50, len(alphas))
+    assert_allclose(lazy.compute(), path.predict(X))

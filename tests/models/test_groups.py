@@ -380,7 +380,8 @@ def test_the_estimator_the_table_and_the_result_stay_apart():
     estimator, table = fr.Lasso(0.1), shops()
     result = fr.fit_groups(estimator, table, "sales", "shop")
     before = result.coefficients
-    result[0].coef_[:] = 0
+    with pytest.raises(ValueError, match="read-only"):
+        result[0].coef_[:] = 0
     result[1].set_params(alpha=9).fit(table, "sales")
     estimator.alpha = 5
     assert not hasattr(estimator, "coef_")

@@ -1,10 +1,10 @@
 """What all seven estimators share: the course of a fit, and everything done with its coefficients."""
 
+import copy
 import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,23 +13,19 @@ from numpy.typing import NDArray
 
 from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
-from fastreg._data.encoding import Encoding
 from fastreg._data.errors import not_fitted
-from fastreg._data.partitions import predict_lazily
-from fastreg._data.sources import Stream, is_chunked, is_dask
 from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.protocol import Regressor
-from fastreg._models.fitted import Fitted, TargetFit
+from fastreg._models.fitted import Fitted, TargetFit, read_only
 from fastreg._models.parameters import PARAMETERS, Parameter, check, documentation
+from fastreg._models.prediction import Predictor
 from fastreg._models.reporting.plotting import plot_model
 from fastreg._models.reporting.scoring import measure
 from fastreg._models.reporting.summaries import summarise
 from fastreg._models.saving.writing import save_estimator
 from fastreg._models.training.base import Training
-from fastreg._models.training.passes import no_rows
 from fastreg._models.training.reading import read_training
 from fastreg._models.training.request import Request
-from fastreg._models.training.splitting import Splitting
 from fastreg._reports.summary import Summary
 
 if TYPE_CHECKING:
@@ -37,19 +33,24 @@ if TYPE_CHECKING:
 
 
 class Estimator(Regressor, ABC):
+    """A fit is `_request`, `read_training`, `_solve` and `_keep`. A subclass supplies at least `_solve`."""
+
     fit_intercept: bool
     encoder: Encoder | None
     n_jobs: int | None
     progress: bool | str
 
     _parameters: ClassVar[dict[str, Parameter]] = PARAMETERS
+    # The parameters of fastreg's own class, with their defaults. A user's subclass may take others.
+    _own_defaults: ClassVar[dict[str, Any]]
     _drops_first_level: ClassVar[bool] = False
     # Replaced whole at the end of a fit, so that an error or Ctrl-C leaves the estimator as it was.
     _state: Fitted | None = None
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("fastreg.") and "__init__" in vars(cls):
-            parameters = documentation(cls._defaults(), cls._parameters)
+            cls._own_defaults = cls._defaults()
+            parameters = documentation(cls._own_defaults, cls._parameters)
             cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{parameters}"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -61,14 +62,7 @@ class Estimator(Regressor, ABC):
 
         For a Dask frame or array, the result is a Dask collection that is not yet computed.
         """
-        predict, facts = self._predictor(), self._fitted.facts
-        if not is_chunked(X):
-            return predict(X)
-        if is_dask(X):
-            return predict_lazily(X, predict, facts.targets, facts.single_target)
-        if not (parts := [predict(chunk.X) for chunk in Stream(X, {})]):
-            raise no_rows()
-        return np.concatenate(parts)
+        return Predictor.of(self._fitted).predict(X)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> "pd.Series[float]":
         """mse, rmse, mae and r2, over the rows that get a prediction; averaged over several targets."""
@@ -97,11 +91,11 @@ class Estimator(Regressor, ABC):
 
         The default is "cv" after cross-validation, else "coefficients". `top` limits the terms named.
         """
-        return plot_model(self._fitted, kind, ax, X, y, column, target, top)
+        return plot_model(self._fitted, kind, ax, X=X, y=y, column=column, target=target, top=top)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as JSON, for `fastreg.load`. An earlier file survives a failure."""
-        save_estimator(type(self).__name__, self.get_params(deep=False), self._fitted, path)
+        save_estimator(self, self._fitted, path)
 
     @property
     def coefficients(self) -> Any:
@@ -115,7 +109,8 @@ class Estimator(Regressor, ABC):
 
     @property
     def coef_(self) -> Floats:
-        return self._by_target(lambda fit: fit.coefs)
+        """Read-only: copy it to change it."""
+        return read_only(self._by_target(lambda fit: fit.coefs))
 
     @property
     def intercept_(self) -> Any:
@@ -152,21 +147,46 @@ class Estimator(Regressor, ABC):
     @abstractmethod
     def _solve(self, training: Training) -> Fitted: ...
 
-    def _request(self, y: Any, sample_weight: Any, splitting: Splitting | None = None) -> Request:
+    def _request(self, y: Any, sample_weight: Any) -> Request:
         self._check_parameters()
+        fit_intercept = bool(self.fit_intercept)
         # Without an intercept there is nothing for a dropped level to be measured against.
-        drop_first = self._drops_first_level and bool(self.fit_intercept)
-        return Request(y, sample_weight, self.encoder, drop_first, bool(self.fit_intercept), splitting)
+        drop_first = self._drops_first_level and fit_intercept
+        return Request(y, sample_weight, self.encoder, drop_first, fit_intercept)
 
     def _fit(self, X: Any, request: Request) -> Self:
         with Workers(self.n_jobs, self.progress) as workers:
-            self._state = self._solve(read_training(X, request, workers))
+            self._learn(read_training(X, request, workers))
         return self
 
+    def _learn(self, training: Training) -> None:
+        fitted = self._solve(training)
+        self._check_gap(fitted.worst_gap)
+        self._keep(fitted, training)
+
+    def _check_gap(self, gap: float) -> None:
+        """Warn if an iterative solve fell short. Least squares has none."""
+
+    def _keep(self, fitted: Fitted, training: Training) -> None:
+        self._state = fitted
+
     def _check_parameters(self) -> None:
-        for name, default in self._defaults().items():
-            if (value := getattr(self, name)) is not default and name in self._parameters:
+        for name, default in self._own_defaults.items():
+            if (value := getattr(self, name, default)) is not default:
                 check(name, value, self._parameters)
+
+    def _template(self) -> Self:
+        """An unfitted estimator with these settings, which later changes to this one do not reach."""
+        parameters = self.get_params(deep=False)
+        if parameters.get("encoder") is not None:
+            parameters["encoder"] = copy.copy(parameters["encoder"])
+        return type(self)(**parameters)
+
+    def _holding(self, fitted: Fitted) -> Self:
+        """A new estimator with these settings, and a fit that was made elsewhere."""
+        estimator = self._template()
+        estimator._state = fitted
+        return estimator
 
     @property
     def _fitted(self) -> Fitted:
@@ -176,22 +196,13 @@ class Estimator(Regressor, ABC):
 
     def _by_target(self, figure: Callable[[TargetFit], Any]) -> Any:
         fits = self._fitted.fits
-        return (
-            figure(fits[0]) if self._fitted.facts.single_target else np.array([figure(fit) for fit in fits])
-        )
+        if self._fitted.facts.single_target:
+            return figure(fits[0])
+        return np.array([figure(fit) for fit in fits])
 
     def _metrics(self, X: Any, y: Any, sample_weight: Any) -> dict[str, float]:
+        predictor = Predictor.of(self._fitted)
+        # A subclass is scored on its own predictions. Otherwise Dask need not be sent the whole estimator.
+        predict = predictor.predict_in_memory if type(self).predict is Estimator.predict else self.predict
         with Workers(self.n_jobs, self.progress) as workers:
-            return measure(self._predictor(), X, y, sample_weight, workers)
-
-    def _predictor(self) -> Callable[[Any], Floats]:
-        """It holds no more than prediction needs, because it may be sent to a cluster."""
-        facts, fits = self._fitted.facts, self._fitted.fits
-        coefs = fits[0].coefs[None] if len(fits) == 1 else np.array([fit.coefs for fit in fits])
-        intercepts = np.array([fit.intercept for fit in fits])
-        return partial(_predict, facts.encoding, coefs, intercepts, facts.single_target)
-
-
-def _predict(encoding: Encoding, coefs: Floats, intercepts: Floats, single_target: bool, X: Any) -> Floats:
-    predictions = encoding.predict(X, coefs, intercepts)
-    return predictions[:, 0] if single_target else predictions
+            return measure(predict, X, y, sample_weight, workers)

@@ -1,5 +1,6 @@
 """Ridge, the lasso and the elastic net with the penalty chosen by cross-validation."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -12,10 +13,12 @@ from fastreg._data.encoder import Encoder
 from fastreg._data.sources import is_chunked
 from fastreg._fitting.cross_validation import Curve, cross_validate
 from fastreg._fitting.folds import Fold
+from fastreg._fitting.objective import Objective
 from fastreg._fitting.paths import Solver
-from fastreg._models.estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge, plan_of
-from fastreg._models.estimators.penalised import Penalised, count_or_falling
-from fastreg._models.fitted import Facts, Fitted, Penalty, Search, TargetFit
+from fastreg._fitting.problem import Problem
+from fastreg._models.estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge
+from fastreg._models.estimators.penalised import Penalised, count_or_falling, penalty_of
+from fastreg._models.fitted import SEARCH_COLUMNS, Fitted, PathFit, Penalty, Search, TargetFit
 from fastreg._models.parameters import CV_PARAMETERS
 from fastreg._models.path import Path
 from fastreg._models.training.base import Training
@@ -36,25 +39,26 @@ class CrossValidated(Penalised):
         """Choose the penalty, and fit all rows with it. Rows with equal `groups` are held out together."""
         if self._leaves_one_out and is_chunked(X):
             raise ValueError('cv="loo" needs all the rows in memory. With chunks, give cv a count of folds.')
-        return self._fit(X, self._split_request(y, sample_weight, groups))
+        return self._fit(X, self._request(y, sample_weight, groups))
 
     @property
     def alpha_(self) -> Any:
-        return self._by_target(lambda fit: _penalty_of(fit).alpha)
+        return self._by_target(lambda fit: _chosen_penalty(fit).alpha)
 
     @property
     def l1_ratio_(self) -> Any:
-        return self._by_target(lambda fit: _penalty_of(fit).l1_ratio or 0.0)
+        return self._by_target(lambda fit: _chosen_penalty(fit).l1_ratio or 0.0)
 
     @property
     def relax_(self) -> Any:
-        return self._by_target(lambda fit: _penalty_of(fit).relax)
+        return self._by_target(lambda fit: _chosen_penalty(fit).relax)
 
     @property
     def path_(self) -> Any:
         """The `Path` on all rows, at the chosen mix; for a 2-D y, a list of them."""
-        paths = [_search_of(fit).path for fit in self._fitted.fits]
-        return paths[0] if self._fitted.facts.single_target else paths
+        facts, fits = self._fitted.facts, self._fitted.fits
+        paths = [Path(_search_of(fit).path, facts, target) for target, fit in enumerate(fits)]
+        return paths[0] if facts.single_target else paths
 
     @property
     def cv_results_(self) -> pd.DataFrame:
@@ -63,8 +67,11 @@ class CrossValidated(Penalised):
         tables = [pd.DataFrame(_search_of(fit).results) for fit in self._fitted.fits]
         table = pd.concat(tables, keys=range(len(tables)), names=["target"]).reset_index(level=0)
         table["target"] = [facts.targets[target] for target in table["target"]]
-        unused = ["target"] * facts.single_target + ["relax"] * (not table["relax"].any())
-        return table.drop(columns=unused).reset_index(drop=True)
+        if facts.single_target:
+            del table["target"]
+        if not table["relax"].any():
+            del table["relax"]
+        return table.reset_index(drop=True)
 
     @property
     def _mixes(self) -> Sequence[float | None]:
@@ -78,9 +85,9 @@ class CrossValidated(Penalised):
     def _leaves_one_out(self) -> bool:
         return False
 
-    def _split_request(self, y: Any, sample_weight: Any, groups: Any) -> Request:
-        request = self._request(y, sample_weight)
-        request.penalty = plan_of(self, self.alphas, self._mixes)
+    def _request(self, y: Any, sample_weight: Any, groups: Any = None) -> Request:
+        request = super()._request(y, sample_weight)
+        request.penalty = self._plan(self.alphas, self._mixes)
         if not self._leaves_one_out:
             request.splitting = Splitting.of(self.cv, groups, self.random_state)
         elif groups is not None:
@@ -91,51 +98,54 @@ class CrossValidated(Penalised):
 
     def _solve(self, training: Training) -> Fitted:
         objectives = [self._objective(training, mix) for mix in self._mixes]
-        folds: list[Fold] | None
-        if self._leaves_one_out:
-            problem, folds = training.problem(whole_gram=True), None
-        else:
-            problem, folds = training.folds(whole_gram=any(objective.is_ridge for objective in objectives))
-            _require_folds(len(folds), self.select)
+        problem, folds = self._problem_and_folds(training, objectives)
         solvers = [Solver(problem, objective) for objective in objectives]
-        facts, alphas = training.facts(problem), count_or_falling(self.alphas)
-        n_folds, fits, gaps = problem.n_rows if folds is None else len(folds), [], []
-        for target in range(len(facts.target_squares)):
+        n_folds = problem.n_rows if folds is None else len(folds)
+        alphas, fits, gaps = count_or_falling(self.alphas), [], []
+        for target in range(training.targets.count):
             curves = [cross_validate(solver, folds, target, alphas, self._relaxes) for solver in solvers]
-            fits.append(self._choose(training, facts, target, solvers, curves, n_folds))
+            fits.append(self._choose(training, target, solvers, curves, n_folds))
             gaps += [fits[-1].gap, *(curve.worst_gap for curve in curves)]
-        self._check_gap(np.max(gaps))
-        return Fitted(facts, fits)
+        return Fitted(training.facts(problem), fits, np.max(gaps))
+
+    def _problem_and_folds(
+        self, training: Training, objectives: list[Objective]
+    ) -> tuple[Problem, list[Fold] | None]:
+        """Leave-one-out has a closed form, and so no folds."""
+        if self._leaves_one_out:
+            return training.problem(whole_gram=True), None
+        problem, folds = training.folds(whole_gram=any(objective.is_ridge for objective in objectives))
+        _require_folds(len(folds), self.select)
+        return problem, folds
 
     def _choose(
-        self,
-        training: Training,
-        facts: Facts,
-        target: int,
-        solvers: list[Solver],
-        curves: list[Curve],
-        n_folds: int,
+        self, training: Training, target: int, solvers: list[Solver], curves: list[Curve], n_folds: int
     ) -> TargetFit:
+        """The fit at the mix and relax of least error, and at the alpha that `select` asks for."""
         winner = min(range(len(curves)), key=lambda mix: curves[mix].mse.min())
         solver, curve = solvers[winner], curves[winner]
-        (row, best), cautious = curve.best(), curve.within_one_se()
-        point, relax = best if self.select == "min" else cautious, self._relaxes[row]
-        penalty = self._penalty(training, solver.objective, float(curve.path.alphas[point]), relax)
+        (row, best), within_one_se = curve.best(), curve.within_one_se()
+        chosen, relax = best if self.select == "min" else within_one_se, self._relaxes[row]
+
+        penalty = penalty_of(training, solver.objective, float(curve.path.alphas[chosen]), relax)
         solution = solver.finished(target, curve.path, relax)
-        path = Path(solution, training.positions, facts, target, penalty, self._fixed_estimator(penalty))
-        start = sum(earlier.mse.size for earlier in curves[:winner]) + row * len(solution.alphas)
+        path = PathFit(training.by_term(solution), penalty, self._fixed_estimator(penalty))
+
         results = _results(self._mixes, self._relaxes, curves)
-        search = Search(results, start + best, start + cautious, start + point, n_folds, path)
-        return replace(path._fit_at(point), search=search)
+        # The results run through the mixes, within each through the relaxes, and then down the alphas.
+        start = sum(earlier.mse.size for earlier in curves[:winner]) + row * len(solution.alphas)
+        search = Search(results, start + best, start + within_one_se, start + chosen, n_folds, path)
+        return replace(path.at(chosen, solver.problem.n_terms), search=search)
 
     def _fixed_estimator(self, penalty: Penalty) -> FixedPenalty:
-        settings = vars(self) | {"l1_ratio": penalty.l1_ratio, "relax": penalty.relax}
-        return self._fixed_class(
-            **{name: settings[name] for name in self._fixed_class._defaults() & settings.keys()}
-        )
+        """The namesake without cross-validation, with these settings."""
+        chosen = {"l1_ratio": penalty.l1_ratio, "relax": penalty.relax, "encoder": copy.copy(self.encoder)}
+        settings = vars(self) | chosen
+        shared = self._fixed_class._own_defaults.keys() & settings.keys()
+        return self._fixed_class(**{name: settings[name] for name in shared})
 
 
-def _penalty_of(fit: TargetFit) -> Penalty:
+def _chosen_penalty(fit: TargetFit) -> Penalty:
     assert fit.penalty is not None
     return fit.penalty
 
@@ -165,7 +175,7 @@ def _results(mixes: Sequence[float | None], relaxes: list[float], curves: list[C
         for relax, mse, se in zip(relaxes, curve.mse, curve.se, strict=True):
             blocks.append((np.full(len(mse), mix or 0.0), np.full(len(mse), relax), alphas, mse, se, nonzero))
     columns = map(np.concatenate, zip(*blocks, strict=True))
-    return dict(zip(("l1_ratio", "relax", "alpha", "mse", "se", "nonzero"), columns, strict=True))
+    return dict(zip(SEARCH_COLUMNS, columns, strict=True))
 
 
 class RidgeCV(CrossValidated):

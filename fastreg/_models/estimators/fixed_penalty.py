@@ -1,28 +1,23 @@
 """Ridge, the lasso and the elastic net, at a given penalty or along a path of them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
 from fastreg._data.errors import counted
-from fastreg._fitting.objective import Solution
+from fastreg._fitting.objective import Objective, Solution
 from fastreg._fitting.paths import Solver
 from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.incremental import Incremental
-from fastreg._models.estimators.penalised import Penalised, count_or_falling
-from fastreg._models.fitted import Fitted, TargetFit
+from fastreg._models.estimators.penalised import Penalised, count_or_falling, penalty_of
+from fastreg._models.fitted import Fitted, PathFit, Penalty, TargetFit
 from fastreg._models.parameters import check
 from fastreg._models.path import Path
 from fastreg._models.training.base import Training
 from fastreg._models.training.reading import read_training
-from fastreg._models.training.request import PenaltyPlan, Request
-from fastreg._models.training.splitting import Splitting
-
-
-def plan_of(estimator: Penalised, alphas: Any, mixes: Sequence[float | None]) -> PenaltyPlan:
-    return PenaltyPlan(alphas, mixes, estimator.standardize and estimator.penalty_factor is None)
+from fastreg._models.training.request import Request
 
 
 class FixedPenalty(Penalised, Incremental):
@@ -32,50 +27,56 @@ class FixedPenalty(Penalised, Incremental):
         """A `Path` of fits at many alphas; for a 2-D y, a list of them. The estimator is not changed."""
         check("alphas", alphas)
         request, wanted = self._request(y, sample_weight), count_or_falling(alphas)
-        request.penalty = plan_of(self, wanted, [self._mix])
+        request.penalty = self._plan(wanted, [self._mix])
         with Workers(self.n_jobs, self.progress) as workers:
             training = read_training(X, request, workers)
-            solver = self._solver(training, few_terms=False)
-            facts, paths = training.facts(solver.problem), []
-            n_targets = len(facts.target_squares)
-            workers.begin_stage(n_targets * (wanted if isinstance(wanted, int) else len(wanted)), "alphas")
-            for target in range(n_targets):
-                grid = solver.grid(target, wanted) if isinstance(wanted, int) else wanted
-                solution = solver.finished(target, solver.path(target, grid), self._relax)
-                penalty = self._penalty(training, solver.objective, grid[0], self._relax)
-                paths.append(Path(solution, training.positions, facts, target, penalty, self))
+            solver = _solver(training, self._objective(training, self._mix), few_terms=False)
+            facts, targets = training.facts(solver.problem), range(training.targets.count)
+            workers.begin_stage(len(targets) * (wanted if isinstance(wanted, int) else len(wanted)), "alphas")
+            paths = [
+                Path(self._fit_path(training, solver, target, wanted), facts, target) for target in targets
+            ]
         self._check_gap(np.array([path.gaps for path in paths]).max())
         return paths[0] if facts.single_target else paths
 
     @property
     def _mix(self) -> float | None:
+        """The objective's `l1_ratio`. None is Ridge."""
         return None
 
     @property
     def _relax(self) -> float:
         return float(getattr(self, "relax", 0))
 
-    def _request(self, y: Any, sample_weight: Any, splitting: Splitting | None = None) -> Request:
-        request = super()._request(y, sample_weight, splitting)
-        request.penalty = plan_of(self, [self.alpha], [self._mix])
+    def _request(self, y: Any, sample_weight: Any) -> Request:
+        request = super()._request(y, sample_weight)
+        request.penalty = self._plan([self.alpha], [self._mix])
         return request
 
-    def _solver(self, training: Training, few_terms: bool) -> Solver:
-        objective = self._objective(training, self._mix)
-        return Solver(training.problem(whole_gram=objective.is_ridge, few_terms=few_terms), objective)
+    def _penalties(self, training: Training) -> tuple[Objective, list[Penalty]]:
+        """What is minimised, and each target's penalty."""
+        objective, relax = self._objective(training, self._mix), self._relax
+        alphas = self._alphas(training.targets.count)
+        return objective, [penalty_of(training, objective, alpha, relax) for alpha in alphas]
 
     def _solve(self, training: Training) -> Fitted:
-        solver, relax = self._solver(training, few_terms=True), self._relax
-        facts, fits = training.facts(solver.problem), []
-        for target, alpha in enumerate(self._alphas(len(facts.target_squares))):
-            alphas = np.array([alpha])
+        objective, penalties = self._penalties(training)
+        solver, fits = _solver(training, objective, few_terms=True), []
+        for target, penalty in enumerate(penalties):
+            alphas = np.array([penalty.alpha])
             solution = solver.path(target, alphas, self._earlier_solution(training, target, alphas))
-            solution = solver.relaxed(target, solution, relax)
+            solution = solver.relaxed(target, solution, penalty.relax)
             coefs = training.to_term_order(solution.full_coefs(0, solver.problem.n_terms))
-            penalty = self._penalty(training, solver.objective, alpha, relax)
             fits.append(TargetFit(coefs, *solution.figures(0), penalty))
-        self._check_gap(fits[0].gap if len(fits) == 1 else np.max([fit.gap for fit in fits]))
-        return Fitted(facts, fits)
+        # Unlike max, np.max keeps a NaN; but it is slow for one number.
+        worst_gap = fits[0].gap if len(fits) == 1 else np.max([fit.gap for fit in fits])
+        return Fitted(training.facts(solver.problem), fits, worst_gap)
+
+    def _fit_path(self, training: Training, solver: Solver, target: int, wanted: int | Floats) -> PathFit:
+        alphas = solver.grid(target, wanted) if isinstance(wanted, int) else wanted
+        solution = solver.finished(target, solver.path(target, alphas), self._relax)
+        penalty = penalty_of(training, solver.objective, alphas[0], self._relax)
+        return PathFit(training.by_term(solution), penalty, self._template())
 
     def _alphas(self, n_targets: int) -> list[float]:
         if isinstance(self.alpha, float) or np.ndim(self.alpha) == 0:
@@ -87,13 +88,17 @@ class FixedPenalty(Penalised, Incremental):
             )
         return [float(alpha) for alpha in self.alpha]
 
-    def _earlier_solution(self, training: Training, target: int, alphas: np.ndarray) -> Solution | None:
+    def _earlier_solution(self, training: Training, target: int, alphas: Floats) -> Solution | None:
         if self._state is None or not getattr(self, "warm_start", False) or target >= len(self._state.fits):
             return None
         coefs = self._state.fits[target].coefs
         if len(coefs) != training.encoding.n_terms:
             return None
         return Solution.guess(alphas, training.to_stored_order(coefs))
+
+
+def _solver(training: Training, objective: Objective, *, few_terms: bool) -> Solver:
+    return Solver(training.problem(whole_gram=objective.is_ridge, few_terms=few_terms), objective)
 
 
 class Ridge(FixedPenalty):

@@ -7,9 +7,9 @@ from fastreg._data.partitions import source_of
 from fastreg._data.sources import Single, is_chunked
 from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.base import Estimator
+from fastreg._models.fitted import Fitted
+from fastreg._models.training.base import Training
 from fastreg._models.training.passes import Passes
-from fastreg._models.training.reading import read_training
-from fastreg._models.training.request import Request
 from fastreg._models.training.streamed import StreamedTraining
 from fastreg._models.training.tally import PlainTally, Tally
 
@@ -26,21 +26,17 @@ class Incremental(Estimator):
         source = source_of(X, **arguments) if is_chunked(X) else Single(X, **arguments)
         with Workers(self.n_jobs, self.progress) as workers:
             tally = Passes(source, self.encoder, None, workers).tally(request.most_factored_terms)
-            earlier = seen.beside(tally.survey) if isinstance(seen, PlainTally) else seen
+            earlier = seen.as_tally(tally.survey) if isinstance(seen, PlainTally) else seen
             if earlier is not None:
                 tally = earlier.merge(tally)
             # Only a new label can give cause for a new warning.
             warns = earlier is None or len(tally.keys) > len(earlier.keys)
-            fitted = self._solve(StreamedTraining(tally, request, workers, warns=warns))
-        vars(self).update(_state=fitted, _seen=tally)
+            self._learn(StreamedTraining(tally, request, workers, warns=warns))
         return self
 
-    def _fit(self, X: Any, request: Request) -> Self:
-        with Workers(self.n_jobs, self.progress) as workers:
-            training = read_training(X, request, workers)
-            fitted = self._solve(training)
+    def _keep(self, fitted: Fitted, training: Training) -> None:
+        # In one step, so that Ctrl-C cannot leave a fit beside the moments of other rows.
         vars(self).update(_state=fitted, _seen=training.remembered())
-        return self
 
     def _require_continuable(self) -> None:
         require_one_pass(self.encoder)

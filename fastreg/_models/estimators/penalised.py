@@ -1,5 +1,6 @@
 """What the six penalised estimators share: the objective, and the promise about its gap."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from fastreg._models.estimators.term_settings import term_bounds, term_factors
 from fastreg._models.fitted import Penalty
 from fastreg._models.parameters import is_integer
 from fastreg._models.training.base import Training
+from fastreg._models.training.request import PenaltyPlan
+
+_MOST_ITERATIONS = 2**31 - 1  # the kernels count them in a C int
 
 
 class Penalised(Estimator):
@@ -19,6 +23,9 @@ class Penalised(Estimator):
     penalty_factor: Any
     tol: float
     max_iter: int
+
+    def _plan(self, alphas: Any, mixes: Sequence[float | None]) -> PenaltyPlan:
+        return PenaltyPlan(alphas, mixes, self.standardize and self.penalty_factor is None)
 
     def _objective(self, training: Training, l1_ratio: float | None) -> Objective:
         encoding, bounds = training.encoding, getattr(self, "bounds", None)
@@ -32,12 +39,8 @@ class Penalised(Estimator):
             factors = training.to_stored_order(term_factors(self.penalty_factor, encoding))
             left_out = factors == np.inf
             factors[left_out] = lower[left_out] = upper[left_out] = 0
-        settings = (float(self.tol), min(int(self.max_iter), 2**31 - 1))
-        return Objective(l1_ratio, bool(self.standardize), factors, lower, upper, bounded, *settings)
-
-    def _penalty(self, training: Training, objective: Objective, alpha: float, relax: float) -> Penalty:
-        factors = None if objective.factors is None else training.to_term_order(objective.factors)
-        return Penalty(alpha, objective.l1_ratio, relax, objective.standardize, factors)
+        tol, max_iter = float(self.tol), min(int(self.max_iter), _MOST_ITERATIONS)
+        return Objective(l1_ratio, bool(self.standardize), factors, lower, upper, bounded, tol, max_iter)
 
     def _check_gap(self, gap: float) -> None:
         if not gap <= self.tol:
@@ -48,11 +51,18 @@ class Penalised(Estimator):
             )
 
 
+def penalty_of(training: Training, objective: Objective, alpha: float, relax: float) -> Penalty:
+    factors = None if objective.factors is None else training.to_term_order(objective.factors)
+    return Penalty(alpha, objective.l1_ratio, relax, objective.standardize, factors)
+
+
 def count_or_falling(alphas: Any) -> int | Floats:
+    """The length of an automatic grid, or the given alphas from strongest to weakest."""
     return int(alphas) if is_integer(alphas) else np.sort(np.asarray(alphas, dtype=np.float64))[::-1].copy()
 
 
 def _unbounded(n_terms: int) -> tuple[Floats, Floats]:
+    # np.full is several times slower, which shows in a small fit.
     upper = np.empty(n_terms)
     upper.fill(np.inf)
     return -upper, upper

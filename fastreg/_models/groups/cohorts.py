@@ -36,6 +36,7 @@ def cohorts_of(states: Mapping[int, Fitted]) -> list[Cohort]:
 
 def all_terms(cohorts: list[Cohort]) -> list[str]:
     """Every term once. One that the widest cohort lacks comes after the term that it follows in its own."""
+    # A linked list, with None at both ends.
     following: dict[str | None, str | None] = {None: None}
     for cohort in sorted(cohorts, key=lambda cohort: (-cohort.encoding.n_terms, -cohort.groups.min())):
         last = None

@@ -1,6 +1,5 @@
 """`fit_groups`: compiled batches where they give a plain fit's answer, and plain fits for the rest."""
 
-import copy
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,13 +9,13 @@ import numpy as np
 from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import ConvergenceWarning, counted, quoted, warn
 from fastreg._fitting.lasso import path_cost
-from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.base import Estimator
 from fastreg._models.estimators.cross_validated import CrossValidated
 from fastreg._models.estimators.penalised import Penalised
 from fastreg._models.fitted import Fitted
 from fastreg._models.groups.cohorts import cohorts_of
-from fastreg._models.groups.grouping import Grouping
+from fastreg._models.groups.grouping import Grouping, reading_cost
 from fastreg._models.groups.models import GroupedModels, require_table
 from fastreg._models.groups.stacking import fit_stacked
 from fastreg._models.training.held import HeldTraining
@@ -35,9 +34,8 @@ def fit_groups(
     for the CV classes, `groups` are as in `fit`. A group that cannot be fitted is left out, and its reason
     is in the result's `failures`.
     """
-    if not isinstance(estimator, Estimator):
-        raise TypeError(f"estimator must be one of fastreg's, such as Lasso(), not {quoted([estimator])}.")
-    template = type(estimator)(**estimator.get_params(deep=False))
+    _require_plain_estimator(estimator)
+    template = estimator._template()
     request = _request(template, y, sample_weight, groups)
     grouping = Grouping(require_table(table), by, request)
     # The threads share out groups. Within one, work is serial, and keeps a count of steps of its own.
@@ -48,15 +46,27 @@ def fit_groups(
         remaining = np.ones(len(grouping.sizes), dtype=bool)
         for cohort in cohorts:
             remaining[cohort.groups] = False
-        fit = partial(_fit_plainly, _noting_gaps(template, gaps), request, grouping, table, serial)
+        fit = partial(_fit_plainly, template, request, grouping, table, serial)
         outcomes = _fit_each(fit, np.flatnonzero(remaining), _costs(template, grouping), workers)
-    cohorts += cohorts_of({group: state for group, state in outcomes.items() if isinstance(state, Fitted)})
+    states = {group: state for group, state in outcomes.items() if isinstance(state, Fitted)}
+    cohorts += cohorts_of(states)
     failures = {group: reason for group, reason in outcomes.items() if isinstance(reason, str)}
     if not cohorts:
         raise ValueError(f"No group could be fitted. For {quoted([grouping.keys[0]])}: {failures[0]}")
     if isinstance(template, Penalised):
-        _check_gaps(template, gaps)
+        _check_gaps(template, gaps + [state.worst_gap for state in states.values()])
     return GroupedModels(template, grouping.keys, cohorts, failures)
+
+
+def _require_plain_estimator(estimator: Any) -> None:
+    if not isinstance(estimator, Estimator):
+        raise TypeError(f"estimator must be one of fastreg's, such as Lasso(), not {quoted([estimator])}.")
+    kind = type(estimator)
+    if kind.fit not in (Estimator.fit, CrossValidated.fit) or kind.predict is not Estimator.predict:
+        raise TypeError(
+            f"{kind.__name__} has a fit or predict of its own, which fit_groups would not call. "
+            "Fit it in a loop over the groups."
+        )
 
 
 def _request(estimator: Estimator, y: Any, sample_weight: Any, groups: Any) -> Request:
@@ -66,14 +76,7 @@ def _request(estimator: Estimator, y: Any, sample_weight: Any, groups: Any) -> R
         return estimator._request(y, sample_weight)
     if isinstance(estimator.cv, Iterator):
         estimator.cv = list(estimator.cv)  # every group needs the pairs
-    return estimator._split_request(y, sample_weight, groups)
-
-
-def _noting_gaps(estimator: Estimator, gaps: list[float]) -> Estimator:
-    """A copy that adds each fit's worst gap to a list, so that one warning can speak for all groups."""
-    noting = copy.copy(estimator)
-    vars(noting)["_check_gap"] = gaps.append
-    return noting
+    return estimator._request(y, sample_weight, groups)
 
 
 def _fit_plainly(
@@ -99,7 +102,7 @@ def _costs(estimator: Estimator, grouping: Grouping) -> Floats:
     """Of each group's plain fit: its moments and, under cross-validation, about ten paths."""
     width = grouping.n_columns
     paths = 10 * path_cost(width, 100) if isinstance(estimator, CrossValidated) else 0.0
-    return grouping.sizes * float(width * (width + 5 * READ_COST)) + paths
+    return reading_cost(grouping.sizes, width) + paths
 
 
 def _fit_each(
@@ -116,6 +119,7 @@ def _fit_each(
 
 
 def _check_gaps(estimator: Penalised, gaps: list[float]) -> None:
+    """One warning speaks for all the groups."""
     if n_missed := sum(not gap <= estimator.tol for gap in gaps):
         warn(
             f"{type(estimator).__name__} missed tol={estimator.tol:g} in {counted(n_missed, 'group')}, with "

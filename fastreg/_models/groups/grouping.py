@@ -21,6 +21,7 @@ from fastreg._data.sample import read_all_rows
 from fastreg._data.survey import survey_sample
 from fastreg._data.table import Table
 from fastreg._fitting.splits import Partition
+from fastreg._fitting.workers import READ_COST
 from fastreg._models.groups.keys import learn_keys
 from fastreg._models.training.request import Request
 
@@ -159,6 +160,11 @@ class Grouping:
         }
         encoder = Encoder(**encoder.get_params(deep=False) | changes)
         return None if read_options(encoder) is DEFAULT_OPTIONS else encoder
+
+
+def reading_cost(n_rows: Any, width: int) -> Any:
+    """Of gathering rows from the table and taking their moments, in the units of `Workers`."""
+    return n_rows * float(width * (width + 5 * READ_COST))
 
 
 def _key_names(header: Header, by: Any) -> list[Name]:

@@ -1,9 +1,7 @@
 """One fitted model for each group of a table's rows."""
 
-import copy
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -30,13 +28,14 @@ _NO_COHORT = -1
 class GroupedModels(Mapping[Any, Any]):
     """What `fit_groups` returns: a read-only mapping from each fitted group's key to its estimator."""
 
+    # Mapping's equality would build every group's estimator, and estimators compare by identity.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(
         self, template: Estimator, keys: Keys, cohorts: list[Cohort], failures: dict[int, str]
     ) -> None:
         self._template, self._keys, self._cohorts, self._failures = template, keys, cohorts, failures
-        # One spare place at the end answers for the group UNSEEN.
+        # UNSEEN is -1, so a spare place at the end gives it no cohort.
         self._cohort_of, self._member_of = np.full((2, len(keys.labels) + 1), _NO_COHORT)
         for number, cohort in enumerate(cohorts):
             self._cohort_of[cohort.groups], self._member_of[cohort.groups] = number, range(len(cohort.groups))
@@ -58,12 +57,10 @@ class GroupedModels(Mapping[Any, Any]):
         require_memory(8.0 * np.prod(shape), "The coefficients of all groups", "Look at one group at a time.")
         values, places = np.full(shape, np.nan), {term: place for place, term in enumerate(terms)}
         for cohort in self._cohorts:
-            rows, columns = (
-                self._fitted_groups.searchsorted(cohort.groups),
-                map(places.get, cohort.encoding.terms),
-            )
+            rows = self._fitted_groups.searchsorted(cohort.groups)
+            columns = [places[term] for term in ["Intercept", *cohort.encoding.terms]]
             own = np.concatenate([cohort.intercepts[..., None], cohort.coefs], axis=2)
-            values[np.ix_(rows, np.arange(len(targets)), np.array([0, *columns]))] = own
+            values[np.ix_(rows, np.arange(len(targets)), np.array(columns))] = own
         index = self._keys.index(self._fitted_groups.repeat(len(targets)))
         frame = pd.DataFrame(values.reshape(-1, len(terms)), index, terms)
         if self._facts.single_target:
@@ -92,11 +89,11 @@ class GroupedModels(Mapping[Any, Any]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all the models and failures as one JSON file, for `fastreg.load`."""
-        groups, template = range(len(self._keys.labels)), self._template
+        groups = range(len(self._keys.labels))
         outcomes = [
             self._failures[group] if group in self._failures else self._state(group) for group in groups
         ]
-        save_groups(type(template).__name__, template.get_params(deep=False), self._keys, outcomes, path)
+        save_groups(self._template, self._keys, outcomes, path)
 
     def __getitem__(self, key: Any) -> Any:
         """An ordinary fitted estimator. It is a copy: changing it changes nothing here."""
@@ -104,9 +101,7 @@ class GroupedModels(Mapping[Any, Any]):
             raise KeyError(f"There is no group {quoted([key])}.")
         if group in self._failures:
             raise KeyError(f"Group {quoted([key])} could not be fitted. {self._failures[group]}")
-        estimator, state = copy.copy(self._template), self._state(group)
-        estimator._state = Fitted(state.facts, [replace(fit, coefs=fit.coefs.copy()) for fit in state.fits])
-        return estimator
+        return self._template._holding(self._state(group))
 
     def __contains__(self, key: Any) -> bool:
         return bool(self._cohort_of[self._keys.find(key)] != _NO_COHORT)

@@ -1,8 +1,9 @@
 """Fits groups that share an encoding in compiled batches, at a given penalty or with none."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from fastreg._fitting import stacked
 from fastreg._fitting.least_squares import INTERCEPT
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.stacked import Stack, StackedFit
-from fastreg._fitting.workers import READ_COST, Workers
+from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.base import Estimator
 from fastreg._models.estimators.fixed_penalty import FixedPenalty
 from fastreg._models.fitted import Facts, Fitted, Inference, Penalty, TargetFit
 from fastreg._models.groups.cohorts import Cohort
-from fastreg._models.groups.grouping import Grouping
+from fastreg._models.groups.grouping import Grouping, reading_cost
 from fastreg._models.training.held import HeldTraining
 from fastreg._models.training.request import Request
 
@@ -31,6 +32,47 @@ Figures = dict[str, np.ndarray]
 class _Batch(NamedTuple):
     figures: Figures
     penalties: list[Penalty] | None  # for each target
+
+
+@dataclass(slots=True)
+class _Members:
+    """Makes the record of any one group of a cohort, when it is asked for."""
+
+    encoding: Encoding
+    target_names: list[Any] | None
+    single_target: bool
+    fit_intercept: bool
+    penalties: list[Penalty] | None  # None for least squares
+    figures: Figures
+
+    def state(self, member: int) -> Fitted:
+        own = {name: values[member] for name, values in self.figures.items()}
+        facts = Facts(
+            self.encoding,
+            self.target_names,
+            self.single_target,
+            self.fit_intercept,
+            n_rows=int(own["n_rows"]),
+            n_dropped=0,
+            weight=float(own["weight"]),
+            term_squares=own["term_squares"],
+            target_squares=own["target_squares"],
+        )
+        return Fitted(facts, [self._fit(own, target) for target in range(facts.n_targets)])
+
+    def _fit(self, own: Figures, target: int) -> TargetFit:
+        intercept, gap, rounds, squares = (
+            own[name].item(target) for name in ("intercepts", "gaps", "rounds", "residual_squares")
+        )
+        fit = TargetFit(own["coefs"][target], intercept, gap, int(rounds), squares)
+        if self.penalties is not None:
+            fit.penalty = self.penalties[target]
+        else:
+            # Any other dependence sends a group to a plain fit.
+            constant = np.flatnonzero(own["term_squares"] == 0).tolist()
+            aliased = {term: [INTERCEPT] if own["has_mean"][term] else [] for term in constant}
+            fit.inference = Inference(own["unit_errors"], aliased, own["residual_quantiles"][target])
+        return fit
 
 
 def fit_stacked(
@@ -48,10 +90,9 @@ def fit_stacked(
         except (ValueError, MemoryError):
             continue  # such as a bound on a level that these groups lack: plain fits will report it
         if len(groups := figures["groups"]):
-            given = grouping.arguments
-            shared = (encoding, given.target_names, given.single_target, request.fit_intercept)
-            state = partial(_state, shared, penalties, figures)
-            cohorts.append(Cohort(encoding, groups, figures["coefs"], figures["intercepts"], state))
+            names, single = grouping.arguments.target_names, grouping.arguments.single_target
+            members = _Members(encoding, names, single, request.fit_intercept, penalties, figures)
+            cohorts.append(Cohort(encoding, groups, figures["coefs"], figures["intercepts"], members.state))
             gaps += figures["gaps"].max(axis=1).tolist()
             workers.advance(len(groups))
     return cohorts, gaps
@@ -60,8 +101,8 @@ def fit_stacked(
 def _fit_alike(
     fit: Callable[[Indices], _Batch], groups: Indices, sizes: Indices, n_terms: int, workers: Workers
 ) -> _Batch:
-    width = n_terms + 1.0
-    cost = sizes.sum() * width * (width + 5 * READ_COST) + 20 * len(sizes) * width**3
+    width = n_terms + 1
+    cost = reading_cost(sizes.sum(), width) + 20.0 * len(sizes) * width**3
     shares = stacked.batches(sizes, n_terms, workers.threads_for(cost))
     parts, penalties = zip(*workers.map(fit, [groups[share] for share in shares], cost), strict=True)
     return _Batch({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, penalties[0])
@@ -81,11 +122,11 @@ def _fit_batch(
     with np.errstate(all="ignore"):
         stack = Stack.of(sample, edges, request.fit_intercept, workers)
         if isinstance(estimator, FixedPenalty):
-            training, relax = HeldTraining(None, dataset, request, workers), estimator._relax
-            objective = estimator._objective(training, estimator._mix)
-            alphas = estimator._alphas(dataset.targets.shape[1])
-            penalties = [estimator._penalty(training, objective, alpha, relax) for alpha in alphas]
-            fits = [stacked.penalised(stack, objective, *each, relax, workers) for each in enumerate(alphas)]
+            objective, penalties = estimator._penalties(HeldTraining(None, dataset, request, workers))
+            fits = [
+                stacked.penalised(stack, objective, target, penalty.alpha, penalty.relax, workers)
+                for target, penalty in enumerate(penalties)
+            ]
         else:
             fits = stacked.least_squares(stack, sample, edges)
         figures = _figures(stack, fits, dataset.design) | {"groups": groups[stack.runs]}
@@ -122,28 +163,3 @@ def _figures(stack: Stack, fits: list[StackedFit], design: Design) -> Figures:
         figures["unit_errors"] = np.hstack([errors[:, :1], design.to_term_order(errors[:, 1:])])
         figures["has_mean"] = design.to_term_order(moments.means[:, :n_terms] != 0)
     return figures
-
-
-def _state(
-    shared: tuple[Encoding, list | None, bool, bool],
-    penalties: list[Penalty] | None,
-    figures: Figures,
-    member: int,
-) -> Fitted:
-    own = {name: values[member] for name, values in figures.items()}
-    facts = Facts(
-        *shared, int(own["n_rows"]), 0, float(own["weight"]), own["term_squares"], own["target_squares"]
-    )
-    fits = []
-    for target, coefs in enumerate(own["coefs"]):
-        intercept, gap, rounds, squares = (
-            own[name].item(target) for name in ("intercepts", "gaps", "rounds", "residual_squares")
-        )
-        fits.append(fit := TargetFit(coefs, intercept, gap, int(rounds), squares))
-        if penalties is not None:
-            fit.penalty = penalties[target]
-            continue
-        constant = np.flatnonzero(own["term_squares"] == 0).tolist()
-        aliased = {term: [INTERCEPT] if own["has_mean"][term] else [] for term in constant}
-        fit.inference = Inference(own["unit_errors"], aliased, own["residual_quantiles"][target])
-    return Fitted(facts, fits)

@@ -22,8 +22,9 @@ def vif(X: Any, encoder: Encoder | None = None) -> pd.DataFrame:
     names the others in it. Every column of X counts as a predictor, so leave out the target.
     """
     check("encoder", encoder)
+    request = Request(NO_TARGET, sample_weight=None, encoder=encoder, drop_first=True, fit_intercept=True)
     with Workers() as workers:
-        training = read_training(X, Request(NO_TARGET, None, encoder, True, True), workers)
+        training = read_training(X, request, workers)
         problem = training.problem(whole_gram=True)
         basis = find_basis(problem, training.positions)
         return inflation_table(training.encoding.blocks, basis, parents_of_aliased(problem, basis))

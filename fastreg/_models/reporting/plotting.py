@@ -6,13 +6,13 @@ import numpy as np
 
 from fastreg._data.dataset import read_targets
 from fastreg._data.design import Floats
-from fastreg._data.errors import counted, quoted
+from fastreg._data.errors import quoted
 from fastreg._data.names import title
 from fastreg._data.table import as_table
-from fastreg._fitting.objective import Solution
-from fastreg._models.fitted import Facts, Fitted, Penalty, Search
+from fastreg._models.fitted import Facts, Fitted, PathFit, Penalty, Search
 from fastreg._models.parameters import is_integer
-from fastreg._models.reporting.dependence import dependence
+from fastreg._models.reporting.dependence import Dependence, dependence
+from fastreg._models.reporting.scoring import wrong_target_count
 from fastreg._reports.plots import Terms, draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 
@@ -34,6 +34,7 @@ def plot_model(
     fitted: Fitted,
     kind: str | None,
     ax: "Axes | None",
+    *,
     X: Any,
     y: Any,
     column: Any,
@@ -49,36 +50,35 @@ def plot_model(
         terms = _terms(facts, fit.penalty, slice(None))
         return draw_coefficients(ax, fit.coefs, terms, _most_names(top, _NAMED_ROWS))
     if kind in ("cv", "path"):
-        return _plot_search(fit.search, kind, ax, top)
-    targets = _observed(facts, place, kind, X, y)
-    predictions = facts.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
-    predicted = ~np.isnan(predictions)
-    if not predicted.any():
-        raise ValueError("No row of X has a prediction: each has a missing value or a new label.")
-    targets, predictions = targets[predicted], predictions[predicted]
-    name, observed = title(facts.target_names[place]) if facts.target_names else "y", ~np.isnan(targets)
+        return _plot_search(fit.search, facts, kind, ax, top)
+    targets, predictions = _predicted_rows(fitted, place, kind, X, y)
+    name = title(facts.target_names[place]) if facts.target_names else "y"
     if kind == "residuals":
+        observed = ~np.isnan(targets)
         return draw_residuals(ax, predictions[observed], (targets - predictions)[observed], name)
     model = dependence(facts.encoding, fit.coefs, X, predictions, column, _most_names(top, _NAMED_ROWS))
-    if model.labels is None:
-        rows = observed & ~np.isnan(model.values)
-        return draw_curve(ax, model.values[rows], targets[rows], model.grid, model.means, model.column, name)
-    rows = observed & np.isin(model.values, model.grid)
-    places, n_labels = (
-        model.grid.searchsorted(model.values[rows]),
-        int(np.isfinite(np.unique(model.values)).sum()),
-    )
-    return draw_levels(ax, places, targets[rows], model.labels, model.means, n_labels, model.column, name)
+    return _plot_dependence(model, targets, name, ax)
 
 
-def plot_path(
-    solution: Solution, facts: Facts, penalty: Penalty, ax: "Axes | None", top: int | None
-) -> "Axes":
-    terms = _terms(facts, penalty, solution.columns)
+def plot_path(path: PathFit, facts: Facts, ax: "Axes | None", top: int | None) -> "Axes":
+    solution = path.solution
+    terms = _terms(facts, path.penalty, solution.columns)
     return draw_path(ax, solution.alphas, solution.coefs, terms, _most_names(top, _NAMED_LINES))
 
 
-def _plot_search(search: Search | None, kind: str, ax: "Axes | None", top: int | None) -> "Axes":
+def _plot_dependence(model: Dependence, targets: Floats, name: str, ax: "Axes | None") -> "Axes":
+    values, observed = model.values, ~np.isnan(targets)
+    if model.labels is None:
+        rows = observed & ~np.isnan(values)
+        return draw_curve(ax, values[rows], targets[rows], model.grid, model.means, model.column, name)
+    rows = observed & np.isin(values, model.grid)
+    places, n_labels = model.grid.searchsorted(values[rows]), int(np.isfinite(np.unique(values)).sum())
+    return draw_levels(ax, places, targets[rows], model.labels, model.means, n_labels, model.column, name)
+
+
+def _plot_search(
+    search: Search | None, facts: Facts, kind: str, ax: "Axes | None", top: int | None
+) -> "Axes":
     if search is None:
         raise ValueError(
             f'plot("{kind}") needs a RidgeCV, LassoCV or ElasticNetCV. '
@@ -87,14 +87,25 @@ def _plot_search(search: Search | None, kind: str, ax: "Axes | None", top: int |
     points = search.best, search.within_one_se, search.chosen
     if kind == "cv":
         return draw_search(ax, search.results, *points)
-    return mark_path(search.path.plot(ax, top=top), search.results, *points)
+    return mark_path(plot_path(search.path, facts, ax, top), search.results, *points)
 
 
 def _terms(facts: Facts, penalty: Penalty | None, columns: Any) -> Terms:
     """Raw coefficients would rank terms by their units, so they are drawn only if the penalty saw them."""
     standardised = penalty is None or penalty.standardize
-    scales = np.sqrt(facts.term_squares[columns] / facts.weight) if standardised else None
+    scales = facts.term_scales[columns] if standardised else None
     return Terms(facts.encoding.terms, np.arange(facts.encoding.n_terms)[columns], scales)
+
+
+def _predicted_rows(fitted: Fitted, place: int, kind: str, X: Any, y: Any) -> tuple[Floats, Floats]:
+    """One target's values and predictions, in the rows that have a prediction."""
+    facts, fit = fitted.facts, fitted.fits[place]
+    targets = _observed(facts, place, kind, X, y)
+    predictions = facts.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
+    predicted = ~np.isnan(predictions)
+    if not predicted.any():
+        raise ValueError("No row of X has a prediction: each has a missing value or a new label.")
+    return targets[predicted], predictions[predicted]
 
 
 def _observed(facts: Facts, place: int, kind: str, X: Any, y: Any) -> Floats:
@@ -104,9 +115,8 @@ def _observed(facts: Facts, place: int, kind: str, X: Any, y: Any) -> Floats:
     if X is None or y is None:
         raise ValueError(f'A model keeps no rows, so this plot needs some: plot("{kind}", X=..., y=...).')
     targets = read_targets(X, y)[0]
-    if targets.shape[1] not in (1, len(facts.targets)):
-        fitted = counted(len(facts.targets), "target")
-        raise ValueError(f"y has {counted(targets.shape[1], 'column')}, but the model has {fitted}.")
+    if targets.shape[1] not in (1, facts.n_targets):
+        raise wrong_target_count(targets.shape[1], facts.n_targets)
     return targets[:, place if targets.shape[1] > 1 else 0]
 
 

@@ -64,6 +64,10 @@ def measure(
     return {name: float(by_target.mean()) for name, by_target in figures.items()}
 
 
+def wrong_target_count(given: int, fitted: int) -> ValueError:
+    return ValueError(f"y has {counted(given, 'column')}, but the model has {counted(fitted, 'target')}.")
+
+
 def _chunk_errors(predict: Callable[[Any], Floats], chunk: Chunk) -> _Errors:
     if not has_weighted_rows(chunk.X, chunk.y, chunk.sample_weight):
         return _Errors()
@@ -73,8 +77,7 @@ def _chunk_errors(predict: Callable[[Any], Floats], chunk: Chunk) -> _Errors:
 def _errors(predictions: Floats, targets: Floats, weights: Floats | None) -> _Errors:
     predictions = predictions.reshape(len(predictions), -1)
     if targets.shape[1] != predictions.shape[1]:
-        fitted = counted(predictions.shape[1], "target")
-        raise ValueError(f"y has {counted(targets.shape[1], 'column')}, but the model has {fitted}.")
+        raise wrong_target_count(targets.shape[1], predictions.shape[1])
     weights = np.ones(len(targets)) if weights is None else weights
     scored = (weights > 0) & ~np.isnan(predictions[:, 0])
     if not scored.any():

@@ -68,11 +68,11 @@ def _named_quantiles(quantiles: Floats | None, facts: Facts) -> "pd.Series[float
     if quantiles is None:
         return None
     name = "Residuals" if facts.weight == facts.n_rows else "Weighted residuals"
-    return pd.Series(quantiles, ["Min", "1Q", "Median", "3Q", "Max"], name=name)
+    return pd.Series(quantiles, ["Min", "1Q", "Median", "3Q", "Max"], name=name, copy=True)
 
 
 def _penalised(title: str, facts: Facts, fit: TargetFit, penalty: Penalty) -> Summary:
-    standardized = fit.coefs * np.sqrt(facts.term_squares / facts.weight)
+    standardized = fit.coefs * facts.term_scales
     columns = {
         "estimate": np.append(fit.intercept, fit.coefs),
         "standardized": np.append(np.nan, standardized),
@@ -99,9 +99,9 @@ def _penalised(title: str, facts: Facts, fit: TargetFit, penalty: Penalty) -> Su
 
 def _objective_value(facts: Facts, fit: TargetFit, penalty: Penalty) -> float:
     # Bounds and tolerances play no part in the value.
-    objective = Objective(
-        penalty.l1_ratio, penalty.standardize, penalty.factors, fit.coefs, fit.coefs, False, 0, 0
-    )
+    infinite = np.full(len(fit.coefs), np.inf)
+    settings = (penalty.l1_ratio, penalty.standardize, penalty.factors)
+    objective = Objective(*settings, lower=-infinite, upper=infinite, bounded=False, tol=0, max_iter=0)
     l1, l2 = objective.prices(facts.weight, np.append(facts.term_squares, facts.target_squares)[None], 0)
     price = float((2 * l1 * np.abs(fit.coefs) + l2 * fit.coefs**2).sum())
     value = fit.residual_squares + penalty.alpha * price
@@ -116,5 +116,5 @@ def _validation(search: Search) -> Validation:
 
 
 def _reported(facts: Facts) -> slice:
-    """Of the Intercept and the terms."""
+    """The part of [Intercept, *terms] that a summary lists."""
     return slice(0 if facts.fit_intercept else 1, None)

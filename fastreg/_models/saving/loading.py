@@ -14,11 +14,19 @@ from fastreg._models.estimators.cross_validated import CrossValidated, ElasticNe
 from fastreg._models.estimators.fixed_penalty import ElasticNet, Lasso, Ridge
 from fastreg._models.estimators.least_squares import LinearRegression
 from fastreg._models.estimators.penalised import Penalised
-from fastreg._models.fitted import Facts, Fitted, Inference, Penalty, Search, TargetFit
+from fastreg._models.fitted import (
+    SEARCH_COLUMNS,
+    Facts,
+    Fitted,
+    Inference,
+    PathFit,
+    Penalty,
+    Search,
+    TargetFit,
+)
 from fastreg._models.groups.cohorts import cohorts_of
 from fastreg._models.groups.keys import Keys
 from fastreg._models.groups.models import GroupedModels
-from fastreg._models.path import Path
 from fastreg._models.saving.file import read_file
 from fastreg._models.saving.values import (
     read_array,
@@ -34,7 +42,6 @@ _CLASSES: dict[str, type[Estimator]] = {
     kind.__name__: kind
     for kind in (LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV)
 }
-_RESULTS = ("l1_ratio", "relax", "alpha", "mse", "se", "nonzero")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -59,8 +66,7 @@ def _read_model(saved: Any) -> Estimator | GroupedModels:
     if groups is not None:
         return _read_groups(groups, states, estimator)
     require(len(states) == 1, "expected one fitted model")
-    estimator._state = states[0]
-    return estimator
+    return estimator._holding(states[0])
 
 
 def _read_groups(saved: Any, states: list[Fitted], estimator: Estimator) -> GroupedModels:
@@ -101,12 +107,10 @@ def _read_fitted(saved: Any, encodings: list[Encoding], estimator: Estimator) ->
         read_array(saved["term_squares"], encoding.n_terms, finite=True, least=0),
         read_array(saved["target_squares"], n_targets, finite=True, least=0),
     )
-    return Fitted(
-        facts, [_read_fit(fit, facts, target, estimator) for target, fit in enumerate(saved["fits"])]
-    )
+    return Fitted(facts, [_read_fit(fit, facts, estimator) for fit in saved["fits"]])
 
 
-def _read_fit(saved: Any, facts: Facts, target: int, estimator: Estimator) -> TargetFit:
+def _read_fit(saved: Any, facts: Facts, estimator: Estimator) -> TargetFit:
     coefs, intercept, gap, n_iter, squares, penalty, search, inference = fields_of(
         saved, "coefs", "intercept", "gap", "n_iter", "residual_squares", "penalty", "search", "inference"
     )
@@ -123,7 +127,7 @@ def _read_fit(saved: Any, facts: Facts, target: int, estimator: Estimator) -> Ta
         return fit
     fit.penalty = _read_penalty(penalty, n_terms)
     if isinstance(estimator, CrossValidated):
-        fit.search = _read_search(search, facts, target, fit.penalty, estimator)
+        fit.search = _read_search(search, n_terms, fit.penalty, estimator)
     return fit
 
 
@@ -140,22 +144,21 @@ def _read_penalty(saved: Any, n_terms: int) -> Penalty:
     )
 
 
-def _read_search(
-    saved: Any, facts: Facts, target: int, penalty: Penalty, estimator: CrossValidated
-) -> Search:
+def _read_search(saved: Any, n_terms: int, penalty: Penalty, estimator: CrossValidated) -> Search:
     results, *points, n_folds, path = fields_of(
         saved, "results", "best", "within_one_se", "chosen", "n_folds", "path"
     )
-    size = len(read_array(fields_of(results, *_RESULTS)[0]))
+    size = len(read_array(fields_of(results, *SEARCH_COLUMNS)[0]))
     results = {
-        name: read_array(results[name], size, finite=name not in ("mse", "se"), least=0) for name in _RESULTS
+        name: read_array(results[name], size, finite=name not in ("mse", "se"), least=0)
+        for name in SEARCH_COLUMNS
     }
-    require(results["nonzero"].max(initial=0) <= facts.encoding.n_terms, "a count of terms is out of range")
+    require(results["nonzero"].max(initial=0) <= n_terms, "a count of terms is out of range")
     results["nonzero"] = results["nonzero"].astype(np.intp)
     best, within_one_se, chosen = (read_count(point, most=size - 1) for point in points)
-    solution = _read_solution(path, facts.encoding.n_terms)
-    fixed = read_configured(estimator._fixed_class, path["parameters"])
-    path = Path(solution, None, facts, target, penalty, fixed)
+    solution = _read_solution(path, n_terms)
+    template = read_configured(estimator._fixed_class, path["parameters"])
+    path = PathFit(solution, penalty, template)
     return Search(results, best, within_one_se, chosen, read_count(n_folds, least=1), path)
 
 

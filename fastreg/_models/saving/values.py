@@ -89,10 +89,10 @@ def read_places(saved: Any, size: int) -> Indices:
     return np.array(saved, dtype=np.intp)
 
 
-def write_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
+def write_parameters(configured: Parameterised) -> dict[str, Any]:
     return {
         name: _write_value(value, name) if _is_kept(name, value) else None
-        for name, value in parameters.items()
+        for name, value in configured.get_params(deep=False).items()
     }
 
 
@@ -115,7 +115,7 @@ def _write_value(value: Any, name: str) -> Any:
         number = float(value)  # type: ignore[arg-type]
         return number if math.isfinite(number) else {"float": write_float(number)}
     if isinstance(value, Encoder):
-        return {"encoder": write_parameters(value.get_params(deep=False))}
+        return {"encoder": write_parameters(value)}
     if isinstance(value, pd.Series):
         value = value.to_numpy() if isinstance(value.index, pd.RangeIndex) else value.to_dict()
     if isinstance(value, np.ndarray):

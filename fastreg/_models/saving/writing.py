@@ -1,36 +1,30 @@
 """Fitted models as the JSON values that docs/format.md describes. `loading` is the inverse."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._data.encoding import Encoding
+from fastreg._data.parameters import Parameterised
 from fastreg._data.saved_encoding import write_name
 from fastreg._fitting.centred import as_indices
-from fastreg._models.fitted import Fitted, Inference, Penalty, Search, TargetFit
+from fastreg._models.fitted import Fitted, Inference, PathFit, Penalty, Search, TargetFit
 from fastreg._models.groups.keys import Keys
 from fastreg._models.saving.file import write_file
 from fastreg._models.saving.values import write_array, write_float, write_parameters
 
-ESTIMATOR_NAMES = ("LinearRegression", "Ridge", "Lasso", "ElasticNet", "RidgeCV", "LassoCV", "ElasticNetCV")
 _MANY_TERMS = 10_000
 
 
-def save_estimator(
-    name: str, parameters: Mapping[str, Any], fitted: Fitted, path: str | os.PathLike[str]
-) -> None:
-    write_file(_write_model(name, parameters, [fitted], None), path)
+def save_estimator(estimator: Parameterised, fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    write_file(_write_model(estimator, [fitted], groups=None), path)
 
 
 def save_groups(
-    name: str,
-    parameters: Mapping[str, Any],
-    keys: Keys,
-    outcomes: Sequence[Fitted | str],
-    path: str | os.PathLike[str],
+    template: Parameterised, keys: Keys, outcomes: Sequence[Fitted | str], path: str | os.PathLike[str]
 ) -> None:
     """Each key's outcome is its fit, or the reason that it has none."""
     groups = {
@@ -39,13 +33,12 @@ def save_groups(
         "failures": [outcome if isinstance(outcome, str) else None for outcome in outcomes],
     }
     states = [outcome for outcome in outcomes if isinstance(outcome, Fitted)]
-    write_file(_write_model(name, parameters, states, groups), path)
+    write_file(_write_model(template, states, groups), path)
 
 
-def _write_model(
-    name: str, parameters: Mapping[str, Any], states: list[Fitted], groups: Any
-) -> dict[str, Any]:
-    if name not in ESTIMATOR_NAMES:
+def _write_model(estimator: Parameterised, states: list[Fitted], groups: Any) -> dict[str, Any]:
+    name = type(estimator).__name__
+    if not type(estimator).__module__.startswith("fastreg."):
         raise TypeError(f"Only fastreg's own estimators can be saved, not the subclass {name}. Use pickle.")
     encodings: dict[Encoding, int] = {}
     fitted = [
@@ -53,7 +46,7 @@ def _write_model(
     ]
     return {
         "estimator": name,
-        "parameters": write_parameters(parameters),
+        "parameters": write_parameters(estimator),
         "encodings": [encoding.to_json() for encoding in encodings],
         "fitted": fitted,
         "groups": groups,
@@ -83,7 +76,7 @@ def _needed_squares(fitted: Fitted) -> Floats:
         return squares
     used = np.any([fit.coefs != 0 for fit in fitted.fits], axis=0)
     for search in (fit.search for fit in fitted.fits if fit.search is not None):
-        used[search.path._solution.columns] = True
+        used[search.path.solution.columns] = True
     return squares * used
 
 
@@ -111,24 +104,28 @@ def _write_penalty(penalty: Penalty) -> dict[str, Any]:
 
 
 def _write_search(search: Search, n_terms: int) -> dict[str, Any]:
-    path, solution = search.path, search.path._solution
     return {
         "results": {name: write_array(values) for name, values in search.results.items()},
         "best": int(search.best),
         "within_one_se": int(search.within_one_se),
         "chosen": int(search.chosen),
         "n_folds": int(search.n_folds),
-        "path": {
-            "parameters": write_parameters(path._settings),
-            "alphas": write_array(solution.alphas),
-            "terms": as_indices(solution.columns, n_terms).tolist(),
-            "coefs": write_array(solution.coefs),
-            "intercepts": write_array(solution.intercepts),
-            "gaps": write_array(solution.gaps),
-            "residual_squares": write_array(solution.residual_squares),
-            "n_iter": write_array(solution.rounds),
-            "df": write_array(path.df),
-        },
+        "path": _write_path(search.path, n_terms),
+    }
+
+
+def _write_path(path: PathFit, n_terms: int) -> dict[str, Any]:
+    solution = path.solution
+    return {
+        "parameters": write_parameters(path.template),
+        "alphas": write_array(solution.alphas),
+        "terms": as_indices(solution.columns, n_terms).tolist(),
+        "coefs": write_array(solution.coefs),
+        "intercepts": write_array(solution.intercepts),
+        "gaps": write_array(solution.gaps),
+        "residual_squares": write_array(solution.residual_squares),
+        "n_iter": write_array(solution.rounds),
+        "df": write_array(path.df),
     }
 
 

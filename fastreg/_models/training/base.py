@@ -1,23 +1,23 @@
 """The training data of one fit, whichever way it arrives."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.encoding import Encoding
 from fastreg._fitting.folds import Fold
+from fastreg._fitting.objective import Solution
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.workers import Workers
 from fastreg._models.fitted import Facts
-from fastreg._models.training.tally import PlainTally, Tally
+from fastreg._models.training.tally import PlainTally, Tally, Targets
 
 
 class Training(ABC):
     encoding: Encoding
-    target_names: list[Any] | None
-    single_target: bool
+    targets: Targets
     n_dropped: int
     workers: Workers
     # The term that each column of a problem holds. None when they are in term order.
@@ -41,12 +41,18 @@ class Training(ABC):
     def to_term_order(self, by_column: Floats) -> Floats:
         return by_column if self.positions is None else by_column[..., np.argsort(self.positions)]
 
+    def by_term(self, solution: Solution) -> Solution:
+        """With its columns named by their terms' positions."""
+        if self.positions is None:
+            return solution
+        return replace(solution, columns=self.positions[solution.columns])
+
     def facts(self, problem: Problem) -> Facts:
         n_terms = problem.n_terms
         return Facts(
             self.encoding,
-            self.target_names,
-            self.single_target,
+            self.targets.names,
+            self.targets.single,
             problem.fit_intercept,
             problem.n_rows,
             self.n_dropped,

@@ -19,21 +19,24 @@ _MOST_REMEMBERED_TERMS = 1000
 class HeldTraining(Training):
     def __init__(self, X: Any, dataset: Dataset, request: Request, workers: Workers) -> None:
         self.encoding, self.positions = dataset.encoding, dataset.design.positions
-        self.target_names, self.single_target = dataset.target_names, dataset.single_target
-        self.n_dropped, self.workers = dataset.n_dropped, workers
+        self.targets, self.n_dropped, self.workers = Targets.of(dataset), dataset.n_dropped, workers
         self._X, self._dataset, self._request = X, dataset, request
         self._sample = Sample(dataset.design, dataset.targets, dataset.weights)
         self._moments: Moments | None = None
 
     def problem(self, *, whole_gram: bool, few_terms: bool = False) -> Problem:
-        sample, settings = self._sample, (self._request.fit_intercept, self.workers)
+        sample, fit_intercept, workers = self._sample, self._request.fit_intercept, self.workers
         try:
             if not prefers_moments(sample, whole_gram=whole_gram, few_terms=few_terms):
-                return Problem.from_sample(sample, False, *settings)
-            self._moments = moments_of(sample, self.workers)
-            return Problem.from_moments(self._moments, sample.n_weighted_rows, *settings, lambda: sample)
+                return Problem.from_sample(
+                    sample, use_moments=False, fit_intercept=fit_intercept, workers=workers
+                )
+            self._moments = moments = moments_of(sample, workers)
+            return Problem.from_moments(
+                moments, sample.n_weighted_rows, fit_intercept, workers, lambda: sample
+            )
         except NonFiniteError:
-            pass
+            pass  # reported below, by column and without this error as its context
         reject_non_finite(self._dataset.design, self.encoding)
 
     def folds(self, *, whole_gram: bool) -> tuple[Problem, list[Fold]]:
@@ -42,13 +45,13 @@ class HeldTraining(Training):
         try:
             return folds_of(self._sample, splits, whole_gram, self._request.fit_intercept, self.workers)
         except NonFiniteError:
-            pass
+            pass  # reported below, by column and without this error as its context
         reject_non_finite(self._dataset.design, self.encoding)
 
     def remembered(self) -> PlainTally | None:
-        moments, encoding, sample = self._moments, self.encoding, self._sample
+        moments, encoding = self._moments, self.encoding
         is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
         if moments is None or not is_plain or moments.n_terms > _MOST_REMEMBERED_TERMS:
             return None
-        targets = Targets(sample.targets.shape[1], self.target_names, self.single_target)
-        return PlainTally(encoding.features, targets, sample.n_weighted_rows, self.positions, Digest(moments))
+        n_rows = self._sample.n_weighted_rows
+        return PlainTally(encoding.features, self.targets, n_rows, self.positions, Digest(moments))

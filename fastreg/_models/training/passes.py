@@ -83,7 +83,7 @@ class Reader:
         )
         design = dataset.design
         sample = Sample(design, dataset.targets, dataset.weights)
-        targets = Targets(dataset.targets.shape[1], dataset.target_names, dataset.single_target)
+        targets = Targets.of(dataset)
         if design.n_rows == 0 or design.n_terms == 0:
             return Tally(survey, targets, 0, (), {})
         folds: list[Hashable] = [0]

@@ -11,7 +11,7 @@ from fastreg._models.parameters import is_integer
 from fastreg._models.training.splitting import Splitting
 
 _MOST_TERMS_FACTORED_IN_CASE = 500
-_NEGLIGIBLE_ALPHA = 1e-4
+_NEGLIGIBLE_RIDGE_ALPHA = 1e-4
 
 
 class PenaltyPlan(NamedTuple):
@@ -41,7 +41,8 @@ class Request:
             return np.inf
         alphas, mixes, is_even = self.penalty
         is_ridge, is_grid = not all(mixes), is_integer(alphas)
-        if not is_grid and np.min(alphas) <= _NEGLIGIBLE_ALPHA * is_ridge:
+        negligible = _NEGLIGIBLE_RIDGE_ALPHA if is_ridge else 0
+        if not is_grid and np.min(alphas) <= negligible:
             return np.inf
         # Ridge's own grid ends near zero, and an uneven penalty can be negligible for some of the terms.
         return _MOST_TERMS_FACTORED_IN_CASE if is_ridge and (is_grid or not is_even) else 0

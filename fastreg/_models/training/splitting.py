@@ -14,6 +14,8 @@ from fastreg._data.errors import counted, quoted
 from fastreg._fitting.splits import Partition, Splits, as_partition, held_out, shuffled_folds
 from fastreg._models.parameters import invalid, is_integer
 
+HELD_OUT = 1  # of the two folds that a fraction makes, the one that is scored
+
 
 @dataclass(slots=True)
 class Splitting:
@@ -47,7 +49,7 @@ class Splitting:
         return {"cv": self.fold_labels, "groups": self.groups}
 
     def deal(self, units: Indices) -> Indices:
-        """For a count or a fraction: the fold of each numbered row or group. A fraction holds out fold 1."""
+        """For a count or a fraction: the fold of each numbered row or group."""
         if self.fraction is not None:
             return held_out(units, self.fraction, self.seed).astype(np.intp)
         assert self.n_folds is not None
@@ -83,10 +85,10 @@ class Splitting:
         if self.splitter is not None:
             splits = as_partition(self._pairs(X, dataset), n_rows)
         else:
-            codes = self.deal(units) if self.fold_labels is None else _codes(dataset.labels["cv"])
+            codes = self.deal(units) if self.fold_labels is None else pd.factorize(dataset.labels["cv"])[0]
             partition = Partition.from_codes(codes)
             require_two_folds(len(partition), n_rows)
-            splits = partition if self.fraction is None else [partition[1]]
+            splits = partition if self.fraction is None else [partition[HELD_OUT]]
         if self.groups is not None and self.n_folds is None:
             _require_whole_groups(splits, dataset.labels["groups"], units)
         return splits
@@ -121,10 +123,6 @@ def _is_list_of_pairs(cv: Any) -> bool:
     return isinstance(cv, list | tuple) and all(
         isinstance(pair, list | tuple) and len(pair) == 2 for pair in cv
     )
-
-
-def _codes(labels: np.ndarray) -> Indices:
-    return pd.factorize(labels)[0]
 
 
 def _rows(given: Any, n_rows: int, kept: Indices | None) -> Indices:

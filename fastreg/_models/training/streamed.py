@@ -15,7 +15,7 @@ from fastreg._fitting.workers import Workers
 from fastreg._models.training.base import Training
 from fastreg._models.training.passes import Passes
 from fastreg._models.training.request import Request
-from fastreg._models.training.splitting import require_two_folds
+from fastreg._models.training.splitting import HELD_OUT, require_two_folds
 from fastreg._models.training.tally import Tally
 
 
@@ -31,10 +31,9 @@ class StreamedTraining(Training):
         warns: bool = True,
     ) -> None:
         self.encoding, keys = tally.survey.encoding(request.drop_first, warns)
-        self.target_names, self.single_target = tally.targets.names, tally.targets.single
-        self.n_dropped, self.workers = tally.survey.n_dropped, workers
+        self.targets, self.n_dropped, self.workers = tally.targets, tally.survey.n_dropped, workers
         self._tally, self._request, self._passes = tally, request, passes
-        self._keys, self._digests = keys, tally.on(keys).digests
+        self._keys, self._digests = keys, tally.on_terms(keys).digests
         # Folds are solved on several threads, and one more pass serves them all.
         self._reading = threading.Lock()
 
@@ -52,19 +51,21 @@ class StreamedTraining(Training):
         held = {label: digest.moments for label, digest in self._digests.items()}
         whole, folds = folds_from_moments([*held.values()], n_rows, self._request.fit_intercept, self.workers)
         labels = (label for label, moments in held.items() if moments.weight > 0)
-        return RowlessProblem.of(whole, self._triangle), [
+        scored = [
             replace(fold, training=partial(self._training_problem, fold, label))
             for label, fold in zip(labels, folds, strict=True)
-            if splitting.fraction is None or label == 1
+            if splitting.fraction is None or label == HELD_OUT
         ]
+        return RowlessProblem.of(whole, self._triangle), scored
 
     def remembered(self) -> Tally:
-        return self._tally
+        return self._tally.without_last_values()
 
     def _training_problem(self, fold: Fold, label: Hashable) -> Problem:
         return RowlessProblem.of(fold.training(), partial(self._triangle, label))
 
     def _triangle(self, held_out: Hashable = None) -> Floats:
+        """The QR factor of the rows outside one fold, for a problem whose moments lack the digits."""
         with self._reading:
             if any(digest.root is None and digest.moments.weight for digest in self._digests.values()):
                 self._read_roots()
@@ -80,4 +81,4 @@ class StreamedTraining(Training):
                 "partial_fit and no penalty, give it every chunk, the first included."
             )
         self._tally = self._passes.tally(most_factored_terms=np.inf)
-        self._digests = self._tally.on(self._keys).digests
+        self._digests = self._tally.on_terms(self._keys).digests

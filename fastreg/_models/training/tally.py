@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._data.dataset import Dataset
 from fastreg._data.design import Indices
 from fastreg._data.errors import counted, quoted
 from fastreg._data.memory import require_memory
@@ -23,6 +24,10 @@ class Targets:
     names: list[Any] | None
     single: bool
 
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Targets":
+        return cls(dataset.targets.shape[1], dataset.target_names, dataset.single_target)
+
     def require_same(self, other: "Targets") -> None:
         if self.count != other.count or (self.names and other.names and self.names != other.names):
             raise ValueError(f"y must be the same in every chunk, but was {self} and is now {other}.")
@@ -33,7 +38,7 @@ class Targets:
 
 @dataclass(slots=True)
 class Tally:
-    """It is never changed, so a merge that fails loses nothing."""
+    """The survey and moments of some rows. It is never changed, so a merge that fails loses nothing."""
 
     survey: Survey
     targets: Targets
@@ -48,21 +53,16 @@ class Tally:
     def merge(self, other: "Tally") -> "Tally":
         survey = self.survey.merge(other.survey)
         self.targets.require_same(other.targets)
-        are_text = self.are_text | other.are_text
-        for argument, _ in self.are_text.items() - are_text.items():
-            raise ValueError(
-                f"{argument} is text in one chunk and not in another, so 7 and '7' would be "
-                "different labels. Read it with one type throughout."
-            )
+        self._require_same_label_types(other)
         keys = self.keys if self.keys == other.keys else tuple(dict.fromkeys(self.keys + other.keys))
         require_room(len(keys), self.targets.count, len(self.digests.keys() | other.digests.keys()))
-        digests = dict(self.on(keys).digests)
-        for fold, digest in other.on(keys).digests.items():
+        digests = dict(self.on_terms(keys).digests)
+        for fold, digest in other.on_terms(keys).digests.items():
             digests[fold] = digests[fold].merge(digest) if fold in digests else digest
         n_rows = self.n_weighted_rows + other.n_weighted_rows
-        return Tally(survey, self.targets, n_rows, keys, digests, are_text)
+        return Tally(survey, self.targets, n_rows, keys, digests, self.are_text | other.are_text)
 
-    def on(self, keys: Sequence[Hashable]) -> "Tally":
+    def on_terms(self, keys: Sequence[Hashable]) -> "Tally":
         """With these terms, in this order."""
         if (keys := tuple(keys)) == self.keys:
             return self
@@ -71,12 +71,25 @@ class Tally:
         digests = {fold: digest.arranged(places, len(keys)) for fold, digest in self.digests.items()}
         return replace(self, keys=keys, digests=digests)
 
+    def without_last_values(self) -> "Tally":
+        """Fit to be kept in a model. The values that ended a chunk have been checked, and are raw data."""
+        totals = {name: (total, np.nan) for name, (total, _) in self.survey.totals.items()}
+        return replace(self, survey=replace(self.survey, totals=totals))
+
     def agrees_with(self, other: "Tally") -> bool:
         """Whether these look like two readings of the same rows."""
         if not self.survey.agrees_with(other.survey) or self.digests.keys() != other.digests.keys():
             return False
-        theirs = other.on(self.keys).digests
+        theirs = other.on_terms(self.keys).digests
         return all(digest.agrees_with(theirs[fold]) for fold, digest in self.digests.items())
+
+    def _require_same_label_types(self, other: "Tally") -> None:
+        for argument, is_text in self.are_text.items():
+            if other.are_text.get(argument, is_text) != is_text:
+                raise ValueError(
+                    f"{argument} is text in one chunk and not in another, so 7 and '7' would be "
+                    "different labels. Read it with one type throughout."
+                )
 
 
 @dataclass(slots=True)
@@ -89,8 +102,8 @@ class PlainTally:
     positions: Indices | None
     digest: Digest
 
-    def beside(self, later: Survey) -> Tally:
-        """As a tally that later rows can be merged into."""
+    def as_tally(self, later: Survey) -> Tally:
+        """In the form that rows with the `later` survey can be merged into."""
         survey = later.of_other_numbers(self.features, self.n_weighted_rows)
         keys = stored_keys(survey.encoding()[1], self.positions)
         return Tally(survey, self.targets, self.n_weighted_rows, keys, {0: self.digest})
