@@ -22,13 +22,14 @@ _ITERATIVE = _ROWS | {
     "_fitting.ridge.RidgeSolver._dual_is_affordable": _never,
 }
 _SPARSE_GRAM = {f"_fitting.{module}.has_sparse_gram": _has_sparse_block for module in ("losses", "lasso")}
+_SPARSE_GRAM["_fitting.krylov._prefers_gram"] = _has_sparse_block
 
 # Each route is a set of stand-ins for the functions that choose a method.
 ROUTES = {
     "natural": {},
     "moments": dict.fromkeys(_ROWS, _always),
     "rows": _ROWS,  # working sets, and dual ridge
-    "iterative": _ITERATIVE,  # sweeps and conjugate gradients
+    "iterative": _ITERATIVE,  # sweeps, conjugate gradients and Lanczos
     "sparse Gram": _ITERATIVE | _SPARSE_GRAM,
 }
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import require_memory
 from fastreg._fitting.problem import Problem
-from fastreg._kernels.blas import matmul, qr_triangle
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.lapack import cholesky_upper, invert_upper, qr_triangle, reflect, solve_upper
 
 # A column is trusted to these shares of its spread (our arithmetic) and of its mean (15 digits in a file).
 _SPREAD_ROUNDING = 1e-12
@@ -65,11 +65,11 @@ class Basis:
     residual_squares: Floats | None
 
     def solve(self, coordinates: Floats) -> Floats:
-        return _solve_upper(self.triangle, coordinates)
+        return solve_upper(self.triangle, coordinates)
 
-    def alias_coefs(self) -> Floats:
-        """A column for each aliased term: its coefficients on the kept terms before it."""
-        return self.solve(self.aliased_coordinates * (self.kept[:, None] < self.aliased))
+    def alias_coefs(self, some: slice | np.ndarray) -> Floats:
+        """A column for each of some aliased terms: its coefficients on the kept terms before it."""
+        return self.solve(self.aliased_coordinates[:, some] * (self.kept[:, None] < self.aliased[some]))
 
     def intercept_row(self) -> Floats:
         """The row that the intercept would add above `inverse`, without its own entry and up to sign."""
@@ -94,14 +94,14 @@ def basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
     aliased = _others(kept, problem.n_terms)
     correlations = problem.correlations.take(scaled.columns[kept], 1) / scaled.norms[kept]
     sides = (gram.take(aliased, 1).take(kept, 0), correlations.T)
-    overlaps, coordinates = (_solve_upper(triangle, side, transposed=True) for side in sides)
+    overlaps, coordinates = (solve_upper(triangle, side, transpose=True) for side in sides)
     return Basis(scaled, kept, triangle, inverse, inflation, aliased, overlaps, coordinates, None)
 
 
 def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
     n_terms, width = problem.n_terms, len(problem.means)
     _require_room(problem, 64.0 * width * min(width, problem.n_rows))
-    matrix = np.asfortranarray(problem.triangle[:, np.append(scaled.columns, np.arange(n_terms, width))])
+    matrix = np.asfortranarray(problem.root()[:, np.append(scaled.columns, np.arange(n_terms, width))])
     matrix[:, :n_terms] /= scaled.norms
     most, pending = min(len(matrix), problem.n_rows - problem.fit_intercept), scaled.varying
     kept = pending[:0]
@@ -121,7 +121,7 @@ def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
 def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) -> Indices:
     """The terms of a panel that are not aliased. Their Householder reflections are applied to the matrix."""
     rank = len(kept)
-    coefs = _solve_upper(matrix[:rank, kept], matrix[:rank, panel])
+    coefs = solve_upper(matrix[:rank, kept], matrix[:rank, panel])
     is_new = _lengths(matrix[rank:, panel]) > scaled.rounding_left(panel, kept, coefs)
     panel, coefs = panel[is_new], coefs[:, is_new]
     corner = qr_triangle(matrix[rank:, panel])
@@ -129,16 +129,14 @@ def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) ->
         panel, coefs = np.delete(panel, count), np.delete(coefs, count, axis=1)
         corner = qr_triangle(np.delete(corner, count, axis=1))
     if len(panel):
-        reflectors, factors, *_ = lapack.dgeqrf(matrix[rank:, panel])
-        rest = matrix[rank:, panel[0] :]
-        rest[:] = lapack.dormqr("L", "T", reflectors, factors, rest, _PANEL * (rest.shape[1] + 2 * _PANEL))[0]
+        reflect(matrix[rank:, panel], matrix[rank:, panel[0] :])
     return panel
 
 
 def _count_clear(scaled: Scaled, kept: Indices, panel: Indices, coefs: Floats, corner: Floats) -> int:
     """The terms before the panel's first aliased one. `corner` is R of what the kept terms leave."""
     count = _leading(np.abs(corner.diagonal()) > scaled.rounding[panel])
-    inverse = _solve_upper(corner[:count, :count], np.eye(count))
+    inverse = solve_upper(corner[:count, :count], np.eye(count))
     combinations = np.vstack([matmul(coefs[:, :count], inverse), inverse])
     return _leading(_is_clear(scaled.rounding[np.append(kept, panel[:count])], combinations))
 
@@ -163,20 +161,13 @@ def _scaled_gram(problem: Problem, scaled: Scaled) -> Floats:
 
 
 def _cholesky(problem: Problem, gram: Floats) -> Floats | None:
-    triangle, failure = problem.workers.run_lapack(lambda: lapack.dpotrf(gram.T), len(gram) ** 3 / 3)
-    return None if failure else triangle
+    return problem.workers.run_lapack(lambda: cholesky_upper(gram), len(gram) ** 3 / 3)
 
 
 def _invert(problem: Problem, triangle: Floats) -> tuple[Floats, Floats]:
     """The inverse, and the squared lengths of its rows."""
-    inverse = triangle
-    if len(triangle):
-        inverse = problem.workers.run_lapack(lambda: lapack.dtrtri(triangle)[0], len(triangle) ** 3 / 3)
+    inverse = problem.workers.run_lapack(lambda: invert_upper(triangle), len(triangle) ** 3 / 3)
     return inverse, np.einsum("ij,ij->i", inverse, inverse)
-
-
-def _solve_upper(triangle: Floats, sides: Floats, transposed: bool = False) -> Floats:
-    return lapack.dtrtrs(triangle, sides, trans=int(transposed))[0] if sides.size else sides
 
 
 def _lengths(columns: Floats) -> Floats:

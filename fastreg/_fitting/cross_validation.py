@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._data.design import Floats
+from fastreg._data.memory import fits_in_memory
 from fastreg._fitting.folds import Fold
 from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.objective import Solution, join
@@ -19,6 +20,7 @@ from fastreg._fitting.workers import READ_COST
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
 _PERFECT = 1e-12  # an error this small beside the grid's first is as good as zero
 _MOST_EXTENSIONS = 8  # each of one decade
+_LEAST_KEPT_SPECTRUM = 100  # a smaller one is as quick to find again
 _LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-6  # of a row's leverage from 1
 
 
@@ -80,6 +82,7 @@ def _k_fold(
     """A scorer that continues each fold's path from where its last call ended."""
     workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
     ends: dict[int, Solution] = {}
+    keeps_solvers = _spectra_are_worth_keeping(solver, len(folds))
 
     def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
         path = own_solver.path(target, alphas, ends.get(index))
@@ -87,7 +90,9 @@ def _k_fold(
         return path
 
     def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:
-        own_solver = Solver(folds[index].training(), solver.objective)
+        own_solver = solver.of_folds.get(index) or Solver(folds[index].training(), solver.objective)
+        if keeps_solvers:
+            solver.of_folds[index] = own_solver
         path = solve(index, own_solver, alphas)
         refit = own_solver.refit(target, path) if any(relax) else path
         errors = [
@@ -109,14 +114,19 @@ def _k_fold(
     return score
 
 
+def _spectra_are_worth_keeping(solver: Solver, n_folds: int) -> bool:
+    """One spectrum of a fold serves all the targets."""
+    if len(solver.problem.correlations) == 1 or not solver.objective.is_ridge:
+        return False
+    size = solver.ridge.spectrum_size
+    return size >= _LEAST_KEPT_SPECTRUM and fits_in_memory(32.0 * (n_folds + 2) * size**2)
+
+
 def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> Callable[[Floats], Curve]:
     """The closed form divides by 1 - leverage. A grid of our own stops before that loses its digits."""
-    problem = solver.problem
-    # A spectrum is needed whatever it costs, so take it of the smaller side.
-    if problem.products is None and problem.n_terms < problem.n_rows and spectrum_fits(problem.n_terms):
-        problem = Problem.from_sample(problem.sample, True, problem.fit_intercept, problem.workers)
-    solver.ridge = ridge = RidgeSolver(problem, solver.objective, exact_spectrum=True)
-    widest = 0.0
+    if not solver.ridge.exact_spectrum:
+        solver.ridge = RidgeSolver(_smaller_side(solver.problem), solver.objective, exact_spectrum=True)
+    problem, ridge, widest = solver.problem, solver.ridge, 0.0
 
     def score(alphas: Floats) -> Curve:
         nonlocal widest
@@ -133,6 +143,13 @@ def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> Callable[[Flo
         return Curve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max(initial=0))
 
     return score
+
+
+def _smaller_side(problem: Problem) -> Problem:
+    """Leave-one-out needs a spectrum whatever it costs, so tall data goes to moments after all."""
+    if problem.products is None and problem.n_terms < problem.n_rows and spectrum_fits(problem.n_terms):
+        return problem.as_moments()
+    return problem
 
 
 def _standard_error(variance: Floats, n_folds: int) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import fits_in_memory
@@ -13,7 +12,7 @@ from fastreg._fitting.moments import Moments, moments_by_set, moments_of
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.workers import Workers
-from fastreg._kernels.blas import qr_triangle
+from fastreg._kernels.lapack import pivoted_cholesky, qr_triangle, solve_upper
 
 # A column is clear of some others if they leave this share of its squares unexplained.
 _CLEAR = 1e-3
@@ -35,7 +34,7 @@ class Digest:
             return Digest(merged)
         gap = (theirs.origin - ours.origin) + (theirs.offset - ours.offset)
         between = gap * np.sqrt(ours.weight * (theirs.weight / merged.weight))
-        return Digest(merged, qr_triangle(np.vstack([self.root, other.root, between])))
+        return Digest(merged, _joint_triangle(self.root, other.root, between))
 
     def arranged(self, places: Indices, n_terms: int) -> "Digest":
         """Term i moves to places[i], or is left out if that is -1. The other terms are columns of zeros."""
@@ -70,7 +69,7 @@ class Digest:
     def triangle(self, fit_intercept: bool) -> Floats:
         assert self.root is not None
         means = [] if fit_intercept else [np.sqrt(self.moments.weight) * self.moments.means]
-        return qr_triangle(np.vstack([self.root, *means]))
+        return _joint_triangle(self.root, *means)
 
 
 @dataclass(kw_only=True)
@@ -87,6 +86,13 @@ class RowlessProblem(Problem):
     @cached_property
     def triangle(self) -> Floats:
         return self.find_triangle()
+
+
+def _joint_triangle(*blocks: Floats) -> Floats:
+    """Digests are merged wherever their chunks are, beyond the reach of the fit's own workers."""
+    stacked = np.vstack(blocks)
+    with Workers(n_jobs=1) as workers:
+        return workers.run_lapack(lambda: qr_triangle(stacked), 2.0 * stacked.size * min(stacked.shape))
 
 
 def digests_by_set(sample: Sample, edges: Indices, with_roots: bool, workers: Workers) -> list[Digest]:
@@ -106,16 +112,16 @@ def _root(moments: Moments, sample: Sample, workers: Workers) -> Floats:
     if len(varying) <= _MOST_TERMS_FOR_PLAIN_QR:
         return problem.triangle
     norms = np.sqrt(moments.squares[varying])
-    factor, pivots, rank, _ = lapack.dpstrf(
-        problem.gram[np.ix_(varying, varying)] / norms / norms[:, None], tol=_CLEAR
-    )
-    clear, doubtful = np.split(varying[pivots - 1], [rank])
+    scaled = problem.gram[np.ix_(varying, varying)] / norms / norms[:, None]
+    factor, order = workers.run_lapack(lambda: pivoted_cholesky(scaled, _CLEAR), len(scaled) ** 3 / 3)
+    rank = len(factor)
+    clear, doubtful = np.split(varying[order], [rank])
     rest = np.append(doubtful, np.arange(n_terms, len(moments.squares)))
     if not 0 < len(rest) < rank / 2 or not fits_in_memory(32.0 * len(rest) * sample.n_rows):
         return problem.triangle
-    corner = np.triu(factor[:rank, :rank]) * np.sqrt(moments.squares[clear])
+    corner = factor * np.sqrt(moments.squares[clear])
     overlap, leftovers = _project_out(problem, clear, corner, doubtful)
-    remainder = qr_triangle(leftovers.T)
+    remainder = workers.run_lapack(lambda: qr_triangle(leftovers.T), 2.0 * leftovers.size * len(rest))
     root = np.zeros((rank + len(remainder), len(moments.squares)))
     root[:rank, clear], root[:rank, rest], root[rank:, rest] = corner, overlap, remainder
     return root
@@ -132,8 +138,8 @@ def _project_out(problem: Problem, clear: Indices, corner: Floats, others: Indic
     overlap = np.zeros((len(clear), len(coefs)))
     # Orthogonalising twice is enough (Kahan).
     for _ in range(2):
-        step = solve_triangular(corner, design.correlate(leftovers)[:, clear].T, trans="T")
-        coefs[:, clear] = solve_triangular(corner, step).T
+        step = solve_upper(corner, design.correlate(leftovers)[:, clear].T, transpose=True)
+        coefs[:, clear] = solve_upper(corner, step).T
         leftovers -= design.combine(coefs)
         overlap += step
     return overlap, leftovers

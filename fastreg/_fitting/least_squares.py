@@ -1,7 +1,7 @@
 """Least squares: Cholesky on the moments where that is safe, and QR where it is not."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._fitting.basis import AS_GOOD_AS_QR, Basis, Scaled, basis_by_cholesky, basis_by_qr
+from fastreg._fitting.centred import row_blocks
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import EVERYTHING
 from fastreg._kernels.blas import matmul
@@ -68,26 +69,29 @@ def parents_of_aliased(problem: Problem, basis: Basis) -> dict[int, list[int]]:
     """For each aliased term, the earlier terms whose part in it is more than rounding could explain."""
     if len(basis.aliased) == 0:
         return {}
-    scaled, kept, aliased, coefs = basis.scaled, basis.kept, basis.aliased, basis.alias_coefs()
-    constants = scaled.means[aliased] - matmul(scaled.means[None, kept], coefs)
-    # Column k holds the variances, for unit noise, of a fit on the intercept and the first k kept terms.
-    variances = np.zeros((len(kept) + 1, len(kept) + 1))
-    variances[0, 0], variances[0, 1:], variances[1:, 1:] = (
-        problem.weight**-0.5,
-        basis.intercept_row(),
-        basis.inverse,
-    )
-    np.cumsum(np.square(variances, out=variances), axis=1, out=variances)
-    doubts = np.sqrt(variances[:, kept.searchsorted(aliased)]) * scaled.rounding_left(aliased, kept, coefs)
-    has_part = np.abs(np.vstack([constants, coefs])) > doubts
-    candidates, parents = np.append(INTERCEPT, kept), {}
+    size = len(basis.kept) + 1
+    # Row k holds the standard errors, for unit noise, of a fit on the intercept and the first k kept terms.
+    errors = np.zeros((size, size))
+    errors[0, 0], errors[1:, 0], errors[1:, 1:] = problem.weight**-0.5, basis.intercept_row(), basis.inverse.T
+    np.sqrt(np.cumsum(np.square(errors, out=errors), axis=0, out=errors), out=errors)
+    candidates, parents = np.append(INTERCEPT, basis.kept), {}
     # On wide data nearly all have the same parents, so equal lists are held once.
     lists: dict[bytes, list[int]] = {}
-    for term, flags in zip(aliased.tolist(), has_part.T, strict=True):
-        if (key := flags.tobytes()) not in lists:
-            lists[key] = candidates[flags].tolist()
-        parents[term] = lists[key]
+    for block in row_blocks(len(basis.aliased), size):
+        has_part = problem.workers.run_lapack(partial(_parts, basis, errors, block), 256.0 * size**2)
+        for term, flags in zip(basis.aliased[block].tolist(), has_part, strict=True):
+            if (key := flags.tobytes()) not in lists:
+                lists[key] = candidates[flags].tolist()
+            parents[term] = lists[key]
     return parents
+
+
+def _parts(basis: Basis, errors: Floats, block: slice) -> np.ndarray:
+    """For some aliased terms, as rows: whether the intercept and each kept term has a part in it."""
+    scaled, kept, aliased, coefs = basis.scaled, basis.kept, basis.aliased[block], basis.alias_coefs(block)
+    constants = scaled.means[aliased] - matmul(scaled.means[None, kept], coefs)
+    doubts = errors[kept.searchsorted(aliased)] * scaled.rounding_left(aliased, kept, coefs)[:, None]
+    return np.abs(np.hstack([constants.T, coefs.T])) > doubts
 
 
 def _will_do(problem: Problem, basis: Basis) -> bool:
@@ -106,7 +110,7 @@ def _will_do(problem: Problem, basis: Basis) -> bool:
 def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
     """Moments cannot tell an exact dependence from one that holds to eight digits."""
     scaled, varies = basis.scaled, np.isin(basis.aliased, basis.scaled.varying)
-    suspects, coefs = basis.aliased[varies], basis.alias_coefs()[:, varies]
+    suspects, coefs = basis.aliased[varies], basis.alias_coefs(varies)
     combinations = np.zeros((len(suspects), problem.n_terms))
     combinations[:, scaled.columns[basis.kept]] = coefs.T / scaled.norms[basis.kept]
     combinations[np.arange(len(suspects)), scaled.columns[suspects]] = -1 / scaled.norms[suspects]
@@ -117,13 +121,8 @@ def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
 
 
 def _runs(problem: Problem, length: int) -> Iterator[Problem]:
-    """The problem's centring on runs of its rows, so that a pass needs little memory."""
-    sample = problem.sample
-    if sample.n_rows <= length:
-        yield problem
-        return
-    for start in range(0, sample.n_rows, length):
-        yield replace(problem, find_rows=partial(sample.take, slice(start, start + length)))
+    for start in range(0, problem.sample.n_rows, length):
+        yield problem.on_rows(slice(start, start + length))
 
 
 def _coefs_at(basis: Basis, coordinates: Floats) -> Floats:

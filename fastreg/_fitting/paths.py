@@ -12,7 +12,8 @@ from fastreg._fitting.lasso import LassoSolver
 from fastreg._fitting.objective import Objective, Solution, join
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.ridge import RidgeSolver
-from fastreg._kernels.blas import matmul, solve_definite
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.lapack import solve_definite
 
 _MOST_KEPT_BYTES = 2**28  # what a path may hold on to, to work out degrees of freedom later
 
@@ -23,6 +24,7 @@ class Solver:
     def __init__(self, problem: Problem, objective: Objective) -> None:
         self.problem, self.objective = problem, objective
         self._last_lasso: LassoSolver | None = None
+        self.of_folds: dict[int, Solver] = {}  # those that cross-validation keeps for the next target
 
     @cached_property
     def ridge(self) -> RidgeSolver:

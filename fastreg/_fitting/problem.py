@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -12,13 +12,21 @@ from fastreg._fitting.centred import CentredDesign, row_blocks
 from fastreg._fitting.moments import Moments, moments_bytes, moments_of
 from fastreg._fitting.sample import Sample, Selection, require_finite
 from fastreg._fitting.workers import Workers
-from fastreg._kernels.blas import matmul, qr_triangle
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.lapack import qr_triangle
 from fastreg._kernels.moments import CONSTANT_SHARE, origin_of
 
 _ALWAYS_MOMENTS = 160  # terms
 _MOST_SPARSE_TERMS = (1200, 2400)  # from few stored entries, which make iterative descent cheap, to many
 _MOST_SPARSE_TERMS_TO_FACTOR = 6000
+_LEAST_TERMS_TO_ITERATE = 1000
+_STEP_COST = 100  # of conjugate gradients for each stored entry, where factoring costs terms ** 3
+_FEWEST_STEPS = 50
 SPARE_BYTES = 2**29
+
+
+class RowsGoneError(ValueError):
+    """The fit needs rows that were seen only in passing, and cannot be read again."""
 
 
 @dataclass
@@ -72,7 +80,7 @@ class Problem:
     @cached_property
     def sample(self) -> Sample:
         if self.find_rows is None:
-            raise ValueError(
+            raise RowsGoneError(
                 "The terms are too nearly dependent to fit from one pass over chunks. Use a larger penalty, "
                 "remove redundant columns, or fit the data in memory."
             )
@@ -87,28 +95,53 @@ class Problem:
         """The centred, weighted targets, as rows."""
         return _centred_targets(self.sample, self.means[self.n_terms :], self.design)
 
+    def as_moments(self) -> "Problem":
+        return Problem.from_sample(self.sample, True, self.fit_intercept, self.workers)
+
+    def on_rows(self, rows: slice) -> "Problem":
+        """The same centring on a run of the rows, so that a pass needs little memory."""
+        if rows.start == 0 and rows.stop >= self.sample.n_rows:
+            return self
+        return replace(self, find_rows=partial(self.sample.take, rows))
+
     @cached_property
     def triangle(self) -> Floats:
         """R of the QR factorisation of [Z y]. Unlike the moments, it does not square the condition number."""
-        design, targets, width = self.design, self.targets, len(self.means)
-        blocks = row_blocks(design.n_rows, width, least_rows=4 * width)
-        require_memory(
-            24.0 * width * min(design.n_rows, blocks[0].stop + width),
-            f"A QR factorisation of {self.n_terms:,} nearly dependent terms",
-            "Remove redundant columns, or use a larger ridge penalty.",
-        )
+        n_rows, width = self.sample.n_rows, len(self.means)
+        blocks = row_blocks(n_rows, width, least_rows=4 * width)
+        self._require_room_to_factor(min(n_rows, blocks[0].stop + width))
+
+        def stack(*parts: Floats) -> Floats:
+            cost = 2.0 * sum(map(len, parts)) * width**2
+            return self.workers.run_lapack(lambda: qr_triangle(np.vstack(parts)), cost)
 
         def absorb(triangle: Floats, rows: slice) -> Floats:
-            stacked = np.vstack([triangle, np.hstack([design.to_array(rows), targets[:, rows].T])])
-            return self.workers.run_lapack(lambda: qr_triangle(stacked), 2.0 * len(stacked) * width**2)
+            return stack(triangle, self.on_rows(rows)._to_array())
 
-        cost = 4.0 * design.n_rows * width**2
+        cost = 4.0 * n_rows * width**2
         shares = self.workers.map(
             lambda share: reduce(absorb, blocks[share], np.empty((0, width))),
             self.workers.split(len(blocks), cost),
             cost,
         )
-        return shares[0] if len(shares) == 1 else qr_triangle(np.vstack(shares))
+        return shares[0] if len(shares) == 1 else stack(*shares)
+
+    def root(self) -> Floats:
+        """A short matrix with the cross-products of [Z y]: the triangle, unless the rows are as few."""
+        if self.find_rows is None or self.sample.n_rows > len(self.means):
+            return self.triangle
+        self._require_room_to_factor(self.sample.n_rows)
+        return self._to_array()
+
+    def _to_array(self) -> Floats:
+        return np.hstack([self.design.to_array(), self.targets.T])
+
+    def _require_room_to_factor(self, n_rows: int) -> None:
+        require_memory(
+            24.0 * len(self.means) * n_rows,
+            f"A QR factorisation of {self.n_terms:,} nearly dependent terms",
+            "Remove redundant columns, or use a larger ridge penalty.",
+        )
 
     def residuals(self, target: int | slice, columns: Selection, coefs: Floats) -> Floats:
         """Weighted residuals from the data, a row for each row of coefficients."""
@@ -120,8 +153,12 @@ class Problem:
             residuals = self.residuals(target, columns, coefs)
             return self.design.correlate(residuals), np.square(residuals).sum(axis=1)
         slopes = self.correlations[target] - matmul(coefs, self.gram[columns])
-        explained = (coefs * (self.correlations[target, columns] + slopes[:, columns])).sum(axis=1)
-        return slopes, np.maximum(self.squares[self.n_terms + target] - explained, 0)
+        return slopes, self.residual_squares(target, columns, coefs, slopes[:, columns])
+
+    def residual_squares(self, target: int, columns: Selection, coefs: Floats, slopes: Floats) -> Floats:
+        """Without the rows, from the slopes on these columns."""
+        explained = (coefs * (self.correlations[target, columns] + slopes)).sum(axis=1)
+        return np.maximum(self.squares[self.n_terms + target] - explained, 0)
 
     def intercepts(self, target: int, columns: Selection, coefs: Floats) -> Floats:
         means = self.means[: self.n_terms][columns]
@@ -132,11 +169,13 @@ def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False
     """Whether to form all cross-products at once, rather than work from the data.
 
     `whole_gram` says that every term will be in the model, as in ridge; `few_terms`, that only one
-    sparse fit is wanted. `copies` is how many sets of moments would be held together.
+    penalised fit is wanted. `copies` is how many sets of moments would be held together.
     """
     design, n_terms = sample.design, sample.design.n_terms
     n_bytes = copies * moments_bytes(n_terms, sample.targets.shape[1])
     if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 2 * design.dense.nbytes) * (1 + whole_gram):
+        return False
+    if whole_gram and few_terms and steps_before_factoring(sample):
         return False
     if whole_gram:
         affordable = n_terms - design.dense.shape[1] <= _MOST_SPARSE_TERMS_TO_FACTOR
@@ -147,6 +186,15 @@ def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False
         return False
     most_sparse = np.clip(np.sqrt(60 * sample.n_rows * sample.entries_per_row), *_MOST_SPARSE_TERMS)
     return n_terms <= 1.5 * sample.n_rows and n_terms - design.dense.shape[1] <= most_sparse
+
+
+def steps_before_factoring(sample: Sample) -> int:
+    """The steps of conjugate gradients that cost as much as one ridge by Cholesky; 0 if too few to try."""
+    n_terms = sample.design.n_terms
+    if not _LEAST_TERMS_TO_ITERATE < n_terms <= sample.n_rows / 5 or sample.targets.shape[1] > 1:
+        return 0
+    steps = int(n_terms**3 / (_STEP_COST * sample.n_rows * (1 + sample.entries_per_row)))
+    return steps if steps >= _FEWEST_STEPS else 0
 
 
 def _centred_targets(sample: Sample, means: Floats, design: CentredDesign) -> Floats:

@@ -1,16 +1,19 @@
-"""Ridge paths: Cholesky for a few alphas, a spectrum for many, conjugate gradients when neither fits."""
+"""Ridge paths: Cholesky for a few alphas, a spectrum for many, Krylov methods when neither fits."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.centred import row_blocks
+from fastreg._fitting.krylov import NormalEquations
 from fastreg._fitting.objective import Objective, Solution
-from fastreg._fitting.problem import Problem
+from fastreg._fitting.problem import Problem, RowsGoneError, prefers_moments, steps_before_factoring
 from fastreg._fitting.sample import EVERYTHING
 from fastreg._fitting.spectra import DualSpectrum, PrimalSpectrum, SingularSpectrum
-from fastreg._kernels.blas import solve_definite
+from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path import SLOPE_ROUNDING
 
 # Reciprocal condition numbers. Above the first a solve is right to 8 digits; above the second, one
@@ -18,7 +21,9 @@ from fastreg._kernels.path import SLOPE_ROUNDING
 WELL_CONDITIONED = 1e-8
 _CORRECTABLE = 1e-12
 _ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
+_AS_GOOD_AS_CHOLESKY = 1e-14  # the relative residual of conjugate gradients
 _MOST_CHOLESKY_ALPHAS = 4
+_MOST_ELIMINATED = 100  # unpenalised terms, each of which costs Lanczos a product and a dense row
 _MOST_SPARSE_DUAL_ROWS = 3000
 _SPECTRUM_BYTES = 48.0  # for each entry of the cross-products
 
@@ -33,7 +38,7 @@ class RidgeSolver:
     """For all the targets of one problem. `strengths` are alphas on the scale of the sum of squares."""
 
     def __init__(self, problem: Problem, objective: Objective, *, exact_spectrum: bool = False) -> None:
-        self.problem, self.objective, self._exact_spectrum = problem, objective, exact_spectrum
+        self.problem, self.objective, self.exact_spectrum = problem, objective, exact_spectrum
         squares = problem.squares[: problem.n_terms]
         self._columns = np.flatnonzero((squares > 0) & (objective.lower < objective.upper))
         self._squares = squares[self._columns]
@@ -61,11 +66,21 @@ class RidgeSolver:
     @cached_property
     def spectrum(self) -> PrimalSpectrum | DualSpectrum:
         if self.problem.products is not None:
-            return PrimalSpectrum(self.problem, self._columns, self._weights, self._exact_spectrum)
+            return PrimalSpectrum(self.problem, self._columns, self._weights, self.exact_spectrum)
+        return self._dual_spectrum(self._weights)
+
+    def _dual_spectrum(self, weights: Floats) -> DualSpectrum:
         n_rows = self.problem.design.n_rows
         purpose = f"The cross-products of {n_rows:,} rows"
         require_memory(_SPECTRUM_BYTES * n_rows**2, purpose, "Use k-fold cross-validation.")
-        return DualSpectrum(self.problem, self._columns, self._weights)
+        return DualSpectrum(self.problem, self._columns, weights, self.exact_spectrum)
+
+    @property
+    def spectrum_size(self) -> int:
+        """The side of the matrix that a path reduces, or 0 if it iterates."""
+        if self._iterative:
+            return 0
+        return self.problem.design.n_rows if self.problem.products is None else len(self._columns)
 
     def degrees_of_freedom(self, target: int, alphas: Floats) -> Floats:
         if self._iterative:
@@ -88,12 +103,14 @@ class RidgeSolver:
         squares, rounds = np.full(len(alphas), total), np.ones(len(alphas))
         if total > 0 and len(self._columns):
             easy = self._suits_spectrum(strengths)
+            rough = easy.copy()
             if easy.any():
                 coefs[easy], gaps[easy], squares[easy] = self._by_spectrum(target, strengths[easy])
-                easy &= gaps <= _ACCURATE * total
-            for point in np.flatnonzero(~easy):
+                rounds[easy] = self._equations.steps if self._iterative else 1
+                easy &= gaps <= (self.objective.tol / 2 if self._iterative else _ACCURATE) * total
+            for point in np.flatnonzero(~easy).tolist():
                 if self._iterative:
-                    start = coefs[point - 1 if point else 0]
+                    start = coefs[point if rough[point] else max(point - 1, 0)]
                     fit, rounds[point] = self._by_conjugate_gradients(target, strengths[point], start)
                 else:
                     fit = self._directly(target, strengths[point])
@@ -110,33 +127,56 @@ class RidgeSolver:
         return is_small and spectrum_fits(design.n_rows)
 
     def _suits_spectrum(self, strengths: Floats) -> np.ndarray:
-        if self._iterative or len(strengths) <= _MOST_CHOLESKY_ALPHAS or not self._weights.any():
+        if len(strengths) <= _MOST_CHOLESKY_ALPHAS or not self._weights.any():
             return np.zeros(len(strengths), dtype=bool)
+        if self._iterative:
+            return (strengths > 0) & ((self._weights == 0).sum() <= _MOST_ELIMINATED)
         values = self.spectrum.values
         least, most = values.min(initial=np.inf), values.max(initial=0)
         return (strengths > 0) & (least + strengths > WELL_CONDITIONED / 10 * most)
 
     def _by_spectrum(self, target: int, strengths: Floats) -> Fits:
+        if self._iterative:
+            return self._by_lanczos(target, strengths)
         if isinstance(self.spectrum, DualSpectrum):
             return self.spectrum.fits(target, strengths, self.spectrum.duals(target, strengths))
         return self._judged(target, strengths, self.spectrum.coefs(target, strengths))
 
     def _directly(self, target: int, strength: float) -> Fits:
-        problem, strengths = self.problem, np.array([strength])
-        if problem.products is None:
-            if strength > 0:
-                assert isinstance(self.spectrum, DualSpectrum)
-                if strength not in self._solved:
-                    self._solved = {strength: self.spectrum.duals_by_cholesky(strength)}
-                duals, conditioning = self._solved[strength]
-                if conditioning > WELL_CONDITIONED:
-                    fit = self.spectrum.fits(target, strengths, duals[target, None])
-                    if fit[1][0] <= _ACCURATE * problem.squares[problem.n_terms + target]:
-                        return fit
-        elif (coefs := self._by_cholesky(target, strength)) is not None:
-            return self._judged(target, strengths, coefs[None])
+        if self.problem.products is None:
+            return self._by_dual_cholesky(target, strength) or self._by_svd(target, strength)
+        coefs = self._by_cholesky(target, strength)
+        if coefs is None:
+            return self._by_svd(target, strength)
+        if self._misses_digits(strength):
+            with suppress(RowsGoneError):
+                return self._by_svd(target, strength)
+        return self._judged(target, np.array([strength]), coefs[None])
+
+    def _misses_digits(self, strength: float) -> bool:
+        """Whether a solve without rows was loose in a direction that the data, not the penalty, sets."""
+        conditioning = self._solved[strength][1]
+        if self.problem.find_rows is not None or conditioning > WELL_CONDITIONED:
+            return False
+        return bool((strength * self._weights / self._squares).max() < conditioning)
+
+    def _by_svd(self, target: int, strength: float) -> Fits:
         spectrum = self._singular if strength > 0 else self._singular_unpenalised
-        return self._judged(target, strengths, spectrum.coefs(target, strength)[None])
+        return self._judged(target, np.array([strength]), spectrum.coefs(target, strength)[None])
+
+    def _by_dual_cholesky(self, target: int, strength: float) -> Fits | None:
+        problem = self.problem
+        if strength == 0 and len(self._columns) < problem.design.n_rows:
+            return None
+        spectrum = self.spectrum if strength > 0 else self._dual_unpenalised
+        assert isinstance(spectrum, DualSpectrum)
+        if strength not in self._solved:
+            self._solved = {strength: spectrum.duals_by_cholesky(strength)}
+        duals, conditioning = self._solved[strength]
+        if conditioning <= WELL_CONDITIONED:
+            return None
+        fit = spectrum.fits(target, np.array([strength]), duals[target, None])
+        return fit if fit[1][0] <= _ACCURATE * problem.squares[problem.n_terms + target] else None
 
     def _by_cholesky(self, target: int, strength: float) -> Floats | None:
         """None when the moments cannot give the answer."""
@@ -149,7 +189,6 @@ class RidgeSolver:
                 coefs += self._solve(strength, slopes - strength * self._weights * coefs)[0]
             self._solved = {strength: (coefs, conditioning)}
         coefs, conditioning = self._solved[strength]
-        # Under a penalty, the digits that go missing lie in directions that the data does not determine.
         uncorrected = problem.find_rows is None and strength == 0
         return coefs[target] if conditioning > (WELL_CONDITIONED if uncorrected else _CORRECTABLE) else None
 
@@ -168,40 +207,55 @@ class RidgeSolver:
         # At alpha 0 the weights only choose among equally good fits; these make the choice free of units.
         return SingularSpectrum(self.problem, self._columns, self._squares)
 
+    @cached_property
+    def _dual_unpenalised(self) -> DualSpectrum:
+        return self._dual_spectrum(self._squares)
+
+    @cached_property
+    def _equations(self) -> NormalEquations:
+        return NormalEquations(self.problem, self._columns, self._weights)
+
+    def _by_lanczos(self, target: int, strengths: Floats) -> Fits:
+        coefs = self._equations.solve_all(
+            target, strengths, 1e-2 * self.objective.tol, self.objective.max_iter
+        )
+        gaps, squares = np.empty((2, len(coefs)))
+        for points in row_blocks(len(coefs), max(coefs.shape[1], self.problem.n_rows), least_rows=8):
+            _, gaps[points], squares[points] = self._judged(target, strengths[points], coefs[points])
+        return coefs, gaps, squares
+
     def _by_conjugate_gradients(self, target: int, strength: float, start: Floats) -> tuple[Fits, int]:
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        problem, ridge, size = self.problem, strength * self._weights, len(self._columns)
-        design = problem.design.take(EVERYTHING if size == problem.n_terms else self._columns)
-        # With more columns than rows, scaling by the penalty keeps the iterates in the row space.
-        by_penalty = size > design.n_rows and ridge.all()
-        scales = (self._weights if by_penalty else self._squares + ridge) ** -0.5
-        steps = 0
-
-        def multiply(vector: Floats) -> Floats:
-            nonlocal steps
-            steps += 1
-            coefs = vector * scales
-            return (design.correlate(design.combine(coefs[None]))[0] + ridge * coefs) * scales
-
-        operator = LinearOperator((size, size), matvec=multiply, dtype=np.float64)
-        side = problem.correlations[target, self._columns] * scales
+        problem, steps = self.problem, 0
+        patience = steps_before_factoring(problem.sample)
+        if patience and prefers_moments(problem.sample, whole_gram=True):
+            return self._iterate_or_factor(target, strength, start, min(patience, self.objective.max_iter))
         for accuracy in (1e-2 * self.objective.tol, 1e-15):
-            start = (
-                scales * cg(operator, side, start / scales, rtol=accuracy, maxiter=self.objective.max_iter)[0]
-            )
+            start = self._equations.solve(target, strength, start, accuracy, self.objective.max_iter)
+            steps += self._equations.steps
             fit = self._judged(target, np.array([strength]), start[None])
             if fit[1][0] <= self.objective.tol * problem.squares[problem.n_terms + target] / 2:
                 break
         return fit, steps
 
+    def _iterate_or_factor(self, target: int, strength: float, start: Floats, most: int) -> tuple[Fits, int]:
+        """Iteration stands in for Cholesky only if it is soon as accurate."""
+        if strength > 0:
+            coefs = self._equations.solve(target, strength, start, _AS_GOOD_AS_CHOLESKY, most)
+            if self._equations.steps < most:
+                return self._judged(target, np.array([strength]), coefs[None]), self._equations.steps
+        return RidgeSolver(self.problem.as_moments(), self.objective)._directly(target, strength), 1
+
     def _judged(self, target: int, strengths: Floats, coefs: Floats) -> Fits:
         """With the residual as the dual point, the gap is sum(pull^2 / ridge) / 2."""
         problem, norms = self.problem, np.sqrt(self._squares)
-        slopes, squares = problem.slopes(target, self._columns, coefs)
+        if self._iterative:
+            slopes, squares = self._equations.slopes(target, coefs)
+        else:
+            slopes, squares = problem.slopes(target, self._columns, coefs)
+            slopes = slopes[:, self._columns]
         ridge = strengths[:, None] * self._weights
         magnitude = (np.abs(coefs) * norms).sum(axis=1) + np.sqrt(problem.squares[problem.n_terms + target])
-        pulls = np.abs(slopes[:, self._columns] - ridge * coefs) - SLOPE_ROUNDING * np.outer(magnitude, norms)
+        pulls = np.abs(slopes - ridge * coefs) - SLOPE_ROUNDING * np.outer(magnitude, norms)
         with np.errstate(divide="ignore", over="ignore"):
             gaps = np.divide(pulls**2, ridge, out=np.zeros(ridge.shape), where=pulls > 0).sum(axis=1)
         # The dual point zero bounds the gap by the objective itself.

@@ -4,19 +4,21 @@ A term of weight zero is unpenalised. Each reduction first projects those out, a
 weight one.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import fits_in_memory, require_memory
 from fastreg._fitting.centred import row_blocks
 from fastreg._fitting.problem import Problem
-from fastreg._kernels.blas import eigh, matmul, solve_definite
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.lapack import Tridiagonal, eigh, pivoted_qr, solve_definite, svd
 
 _NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
 _WIDEST_GRADING = 1e-7
+_EVEN_ROWS = 1e2  # the ratio of sizes that a plain SVD may lose in accuracy
 
 
 def significant(values: Floats, size: float = 0.0) -> np.ndarray:
@@ -24,9 +26,18 @@ def significant(values: Floats, size: float = 0.0) -> np.ndarray:
     return values > _NEGLIGIBLE * values.max(initial=size)
 
 
-def _eigh(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
+def _require_room(matrix: Floats) -> None:
     require_memory(40.0 * matrix.size, f"The spectrum of {len(matrix):,} terms or rows", "Try fewer alphas.")
+
+
+def _eigh(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
+    _require_room(matrix)
     return problem.workers.run_lapack(lambda: eigh(matrix), 10.0 * len(matrix) ** 3)
+
+
+def _tridiagonal(problem: Problem, matrix: Floats) -> Tridiagonal:
+    _require_room(matrix)
+    return problem.workers.run_lapack(lambda: Tridiagonal(matrix), 4.0 * len(matrix) ** 3)
 
 
 def _is_graded(sizes: Floats, n_rows: int) -> bool:
@@ -36,15 +47,16 @@ def _is_graded(sizes: Floats, n_rows: int) -> bool:
 
 
 def _svd(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """Accurate for rows of any sizes, because it takes them largest first and pivots (Higham, 2000)."""
-    if len(matrix) == 0:
-        return np.empty((0, 0)), np.empty(0), matrix
+    """Accurate for rows of any sizes: uneven ones are taken largest first, with pivoting (Higham, 2000)."""
 
     def decompose() -> tuple[Floats, Floats, Floats]:
-        order = np.argsort(-np.abs(matrix).max(axis=1))
-        basis, triangle, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
-        right, values, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
-        return matmul(np.asarray(basis), left.T)[order.argsort()], values, right.T[:, pivots.argsort()]
+        sizes = np.abs(matrix).max(axis=1, initial=0)
+        if sizes.max(initial=0) <= _EVEN_ROWS * sizes.min(initial=np.inf):
+            return svd(matrix)
+        order = np.argsort(-sizes)
+        basis, triangle, pivots = pivoted_qr(matrix[order])
+        right, values, left = svd(triangle.T, graded=True)
+        return matmul(basis, left.T)[order.argsort()], values, right.T[:, pivots.argsort()]
 
     return problem.workers.run_lapack(decompose, 20.0 * matrix.size * min(matrix.shape))
 
@@ -52,11 +64,12 @@ def _svd(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
 class _Span:
     """The space of a few columns, which may depend on each other."""
 
-    def __init__(self, columns: Floats) -> None:
+    def __init__(self, problem: Problem, columns: Floats) -> None:
         self.basis, self._inverse = columns, np.empty((0, 0))
         if columns.shape[1]:
             norms = np.sqrt(np.square(columns).sum(axis=0))
-            left, values, right = scipy.linalg.svd(columns / norms, full_matrices=False)
+            cost = 20.0 * columns.size * min(columns.shape)
+            left, values, right = problem.workers.run_lapack(lambda: svd(columns / norms), cost)
             kept = significant(values)
             self.basis, self._inverse = left[:, kept], right[kept] / values[kept, None] / norms
 
@@ -67,28 +80,65 @@ class _Span:
         return matmul(matmul(rows, self.basis), self._inverse)
 
 
+class Elimination:
+    """Takes the unpenalised terms out of Z.T @ Z, given their rows of it, and scales the others."""
+
+    def __init__(self, problem: Problem, free_rows: Floats, weights: Floats) -> None:
+        self.free, self.penalised = np.flatnonzero(weights == 0), np.flatnonzero(weights)
+        self.scales = weights[self.penalised] ** -0.5
+        corner = free_rows[:, self.free]
+        inverse_norms = _inverse(corner.diagonal()) ** 0.5
+        values, vectors = _eigh(problem, corner * inverse_norms * inverse_norms[:, None])
+        kept = significant(values)
+        # Columns of coefficients that make the free terms orthonormal.
+        self.free_basis = vectors[:, kept] * inverse_norms[:, None] / np.sqrt(values[kept])
+        self.overlap = matmul(self.free_basis.T, free_rows[:, self.penalised]) * self.scales
+
+    def reduced(self, penalised_gram: Floats) -> Floats:
+        """The system that is left. Overwrites its argument."""
+        penalised_gram *= self.scales
+        penalised_gram *= self.scales[:, None]
+        if len(self.overlap):
+            penalised_gram -= matmul(self.overlap.T, self.overlap)
+        return penalised_gram
+
+    def completed(self, scaled: Floats, free_coordinates: Floats | float = 0.0) -> Floats:
+        """Rows of the reduced system's unknowns, as coefficients on all the terms."""
+        if len(self.free) == 0:
+            return scaled * self.scales
+        coefs = np.empty((len(scaled), len(self.free) + len(self.penalised)))
+        coefs[:, self.penalised] = scaled * self.scales
+        coefs[:, self.free] = matmul(free_coordinates - matmul(scaled, self.overlap.T), self.free_basis.T)
+        return coefs
+
+    def coefs(self, correlations: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+        """`solve` takes the reduced system's right-hand side to rows of solutions."""
+        coordinates = matmul(correlations[None, self.free], self.free_basis)
+        side = correlations[self.penalised] * self.scales - matmul(coordinates, self.overlap)[0]
+        return self.completed(solve(side), coordinates)
+
+
 class PrimalSpectrum:
-    """From the moments: a basis in which both Z.T @ Z and the penalty are diagonal."""
+    """From the moments. It finds eigenvectors only for leverages and for terms of very unequal sizes."""
 
     def __init__(self, problem: Problem, columns: Indices, weights: Floats, for_leverages: bool) -> None:
         self._problem, self._columns = problem, columns
-        free, penalised = np.flatnonzero(weights == 0), np.flatnonzero(weights)
-        gram, scales = problem.gram, weights[penalised] ** -0.5
-        free_basis = self._orthonormal_basis(columns[free])
-        overlap = matmul(free_basis.T, gram[np.ix_(columns[free], columns[penalised])])
-        rest = gram[np.ix_(columns[penalised], columns[penalised])] - matmul(overlap.T, overlap)
-        sizes = problem.squares[columns[penalised]] / weights[penalised]
-        self.values, vectors, rank = self._diagonalise(rest * scales * scales[:, None], sizes)
+        self._elimination = Elimination(problem, problem.gram[columns[weights == 0]][:, columns], weights)
+        self.n_free, penalised = len(self._elimination.overlap), columns[weights > 0]
+        rest = self._elimination.reduced(problem.gram.take(penalised, 0).take(penalised, 1))
+        sizes = problem.squares[penalised] / weights[weights > 0]
+        self._tridiagonal: Tridiagonal | None = None
+        if for_leverages or _is_graded(sizes, len(sizes)):
+            self.values, self._vectors, rank = self._diagonalise(rest, sizes)
+        else:
+            self._tridiagonal = _tridiagonal(problem, rest)
+            self.values = np.maximum(self._tridiagonal.values, 0)
+            rank = significant(self.values, sizes.max(initial=0)).sum()
         self.significant_values = np.sort(self.values)[len(sizes) - rank :]
         if for_leverages and _is_graded(self.significant_values, rank):
             # Leave-one-out divides by 1 - leverage, which needs the digits that the moments have lost.
             singular = SingularSpectrum(problem, columns, weights)
-            self.values, vectors = singular.values**2, singular.right
-        self.n_free = free_basis.shape[1]
-        self._basis = np.zeros((len(columns), self.n_free + len(self.values)))
-        self._basis[free, : self.n_free] = free_basis
-        self._basis[penalised, self.n_free :] = vectors = vectors * scales[:, None]
-        self._basis[free, self.n_free :] = -matmul(free_basis, matmul(overlap, vectors))
+            self.values, self._vectors = singular.values**2, singular.right
 
     def _diagonalise(self, gram: Floats, sizes: Floats) -> tuple[Floats, Floats, int]:
         """Eigenvalues, eigenvectors and rank. `sizes` is the diagonal before the projection."""
@@ -101,51 +151,54 @@ class PrimalSpectrum:
         vectors, roots, _ = _svd(self._problem, norms * vectors * np.sqrt(values * kept))
         return roots**2, vectors, kept.sum()
 
-    def _orthonormal_basis(self, columns: Indices) -> Floats:
-        scales = self._problem.squares[columns] ** -0.5
-        values, vectors = eigh(self._problem.gram[np.ix_(columns, columns)] * scales * scales[:, None])
-        kept = significant(values)
-        return vectors[:, kept] * scales[:, None] / np.sqrt(values[kept])
-
     def coefs(self, target: int, alphas: Floats) -> Floats:
-        return matmul(self._coordinates(target) * self._gains(alphas), self._basis.T)
+        def solve(side: Floats) -> Floats:
+            if self._tridiagonal is not None:
+                return self._tridiagonal.solve(side, alphas)
+            gains = _inverse(self.values + alphas[:, None])
+            return matmul(matmul(side[None], self._vectors) * gains, self._vectors.T)
+
+        return self._elimination.coefs(self._problem.correlations[target, self._columns], solve)
 
     def leave_one_out(self, target: int, alphas: Floats) -> Floats:
         """For each alpha, sum(w e^2) and sum(w e^4) of the leave-one-out errors e, and min(1 - leverage)."""
-        problem, gains = self._problem, self._gains(alphas).T.copy()
+        problem, basis = self._problem, self._basis()
+        gains = np.vstack([np.ones((self.n_free, len(alphas))), _inverse(self.values[:, None] + alphas)])
         design, targets = problem.design.take(self._columns), problem.targets
-        shrunk = self._coordinates(target).T * gains
+        shrunk = matmul(problem.correlations[target, self._columns][None], basis).T * gains
 
         def block_sums(rows: slice) -> Floats:
-            rotated, roots = matmul(design.to_array(rows), self._basis), design.root_weights[rows, None]
+            rotated, roots = matmul(design.to_array(rows), basis), design.root_weights[rows, None]
             errors = matmul(rotated, shrunk)
             errors -= targets[target, rows, None]
             remaining = matmul(np.square(rotated, out=rotated), gains)
             np.subtract(1 - problem.fit_intercept * roots**2 / problem.weight, remaining, out=remaining)
             return _error_sums(errors, remaining, roots)
 
-        width = len(self._basis) + len(alphas)
+        width = len(basis) + len(alphas)
         blocks = row_blocks(design.n_rows, 2 * width)
         sums = np.array(problem.workers.map(block_sums, blocks, 4.0 * design.n_rows * width**2))
         return np.vstack([sums[:, :2].sum(axis=0), sums[:, 2].min(axis=0)])
 
-    def _coordinates(self, target: int) -> Floats:
-        return matmul(self._problem.correlations[target, self._columns][None], self._basis)
-
-    def _gains(self, alphas: Floats) -> Floats:
-        return np.hstack([np.ones((len(alphas), self.n_free)), _inverse(self.values + alphas[:, None])])
+    def _basis(self) -> Floats:
+        """Columns of coefficients in which both Z.T @ Z and the penalty are diagonal."""
+        completed = self._elimination.completed
+        free = completed(np.zeros((self.n_free, len(self._vectors))), np.eye(self.n_free))
+        return np.vstack([free, completed(self._vectors.T)]).T
 
 
 class DualSpectrum:
     """From Z @ Z.T, for more columns than rows. Its unknowns, the duals, are residual / alpha."""
 
-    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats, for_leverages: bool) -> None:
         self._problem, self._columns, self._free = problem, columns, weights == 0
+        self._for_leverages = for_leverages
         self._inverse_weights = np.zeros(problem.n_terms)
         self._inverse_weights[columns] = _inverse(weights)
         design = problem.design
         unpenalised = [design.take(columns[self._free]).to_array()]
-        self._span = _Span(np.hstack(unpenalised + [design.root_weights[:, None]] * problem.fit_intercept))
+        unpenalised += [design.root_weights[:, None]] * problem.fit_intercept
+        self._span = _Span(problem, np.hstack(unpenalised))
         self.n_free = self._span.basis.shape[1] - problem.fit_intercept
         kernel = design.row_gram(np.sqrt(self._inverse_weights))
         self._kernel = self._span.remove_from(self._span.remove_from(kernel).T) if self.n_free else kernel
@@ -157,12 +210,23 @@ class DualSpectrum:
         return self._kernel + matmul(self._span.basis * value, self._span.basis.T)
 
     @cached_property
+    def _sizes(self) -> Floats:
+        sizes = self._problem.squares[: self._problem.n_terms] * self._inverse_weights
+        return sizes[sizes > 0]
+
+    @cached_property
+    def _tridiagonal(self) -> Tridiagonal | None:
+        """None where eigenvectors are needed."""
+        if self._for_leverages or _is_graded(self._sizes, len(self._kernel)):
+            return None
+        return _tridiagonal(self._problem, self._kernel_with_span_at(self._typical_value))
+
+    @cached_property
     def _eigen(self) -> tuple[Floats, Floats, np.ndarray]:
         """Beyond the span: the eigenvalues, the eigenvectors, and which are significant."""
         problem, (n_rows, n_projected) = self._problem, self._span.basis.shape
-        sizes = problem.squares[: problem.n_terms] * self._inverse_weights
-        if _is_graded(sizes[sizes > 0], n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
-            return self._graded_eigen(np.sqrt(sizes.sum()))
+        if _is_graded(self._sizes, n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
+            return self._graded_eigen(np.sqrt(self._sizes.sum()))
         values, vectors = _eigh(problem, self._kernel_with_span_at(-self._typical_value))
         values = np.maximum(values[n_projected:], 0)
         return values, vectors[:, n_projected:], significant(values, self._typical_value)
@@ -178,13 +242,21 @@ class DualSpectrum:
 
     @property
     def values(self) -> Floats:
-        return self._eigen[0]
+        if self._tridiagonal is None:
+            return self._eigen[0]
+        values = self._tridiagonal.values
+        of_span = np.abs(values - self._typical_value).argsort()[: self._span.basis.shape[1]]
+        return np.maximum(np.delete(values, of_span), 0)
 
     @property
     def significant_values(self) -> Floats:
-        return self.values[self._eigen[2]]
+        if self._tridiagonal is None:
+            return self.values[self._eigen[2]]
+        return self.values[significant(self.values, self._typical_value)]
 
     def duals(self, target: int, alphas: Floats) -> Floats:
+        if self._tridiagonal is not None:
+            return self._span.remove_from(self._tridiagonal.solve(self._targets[target], alphas))
         values, vectors, _ = self._eigen
         coordinates = matmul(self._targets[target, None], vectors)
         return matmul(coordinates * _inverse(values + alphas[:, None]), vectors.T)
@@ -221,8 +293,9 @@ class SingularSpectrum:
 
     def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
         self._free, self._scales = weights == 0, weights[weights > 0] ** -0.5
-        matrix, self._targets = problem.triangle[:, columns], problem.triangle[:, problem.n_terms :].T
-        self._span, self._penalised = _Span(matrix[:, self._free]), matrix[:, ~self._free]
+        root = problem.root()
+        matrix, self._targets = root[:, columns], root[:, problem.n_terms :].T.copy()
+        self._span, self._penalised = _Span(problem, matrix[:, self._free]), matrix[:, ~self._free]
         self._rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
         right, values, left = _svd(problem, self._rest)
         kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))

@@ -15,7 +15,7 @@ from fastreg._fitting.objective import Objective
 from fastreg._fitting.ridge import WELL_CONDITIONED
 from fastreg._fitting.sample import Sample
 from fastreg._fitting.workers import Workers
-from fastreg._kernels.blas import solve_definite
+from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.loss import GramLoss
 from fastreg._kernels.path import SLOPE_ROUNDING, PathSolver
 

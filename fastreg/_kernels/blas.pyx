@@ -1,4 +1,4 @@
-"""The one doorway to SciPy's BLAS and LAPACK.
+"""The doorway to SciPy's BLAS, as `lapack` is to its factorisations.
 
 NumPy bundles a second BLAS whose idle threads compete with this one's, and SciPy's own Python
 wrappers hold the GIL, so a fit does its dense algebra here.
@@ -7,9 +7,8 @@ wrappers hold the GIL, so a fit does its dense algebra here.
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from libc.math cimport fabs, fmax, sqrt
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv
-from scipy.linalg.cython_lapack cimport dgeqrt, dpocon, dpotrf, dpotrs, dsyevd
+from scipy.linalg.cython_lapack cimport dpotrf
 
 cdef int ONE = 1
 cdef double UNIT = 1
@@ -160,81 +159,3 @@ def matmul(left, right):
     with nogil:
         add_product(out, first, second)
     return product
-
-
-def solve_definite(double[:, :, ::1] matrices, double[:, :, ::1] sides):
-    """Solve each symmetric system for each row of its `sides`, in place; `matrices` is destroyed.
-
-    Returns each system's reciprocal condition number after scaling to a unit diagonal, or 0 where
-    Cholesky failed.
-    """
-    cdef int n = matrices.shape[1], n_sides = sides.shape[1], info = 0
-    reciprocals = np.zeros(matrices.shape[0])
-    cdef double[::1] reciprocal = reciprocals, work = np.empty(4 * n)
-    cdef int[::1] integer_work = np.empty(n, dtype=np.intc)
-    cdef Py_ssize_t system
-    cdef double* matrix
-    cdef double* scales = &work[3 * n]
-    cdef double norm
-    with nogil:
-        for system in range(matrices.shape[0]):
-            matrix = &matrices[system, 0, 0]
-            norm = equilibrate(matrix, n, scales)
-            if cholesky(Matrix(matrix, n, n, n, False)):
-                dpocon("L", &n, matrix, &n, &norm, &reciprocal[system], &work[0], &integer_work[0], &info)
-                scale_rows(&sides[system, 0, 0], n_sides, n, scales)
-                dpotrs("L", &n, &n_sides, matrix, &n, &sides[system, 0, 0], &n, &info)
-                scale_rows(&sides[system, 0, 0], n_sides, n, scales)
-    return reciprocals
-
-
-cdef double equilibrate(double* matrix, Py_ssize_t size, double* scales) noexcept nogil:
-    """Scale a symmetric matrix to a unit diagonal and return its 1-norm. An empty row solves to 0."""
-    cdef Py_ssize_t i, j
-    cdef double norm = 0, total
-    for i in range(size):
-        scales[i] = 1 / sqrt(matrix[i * size + i]) if matrix[i * size + i] > 0 else 0
-    for i in range(size):
-        total = 0
-        for j in range(size):
-            matrix[i * size + j] = matrix[i * size + j] * scales[i] * scales[j]
-            total += fabs(matrix[i * size + j])
-        matrix[i * size + i] = 1
-        norm = fmax(norm, fmax(total, 1))
-    return norm
-
-
-cdef void scale_rows(double* rows, Py_ssize_t count, Py_ssize_t size, const double* scales) noexcept nogil:
-    cdef Py_ssize_t i, j
-    for i in range(count):
-        for j in range(size):
-            rows[i * size + j] *= scales[j]
-
-
-def eigh(matrix):
-    """The rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
-    cdef int n = matrix.shape[0], info = 0
-    cdef int work_size = 1 + 38 * n + 2 * n * n, integer_size = 3 + 5 * n
-    values, vectors = np.empty(n), np.array(matrix, order="F")
-    cdef double[::1] value_view = values, work = np.empty(work_size)
-    cdef double[::1, :] vector_view = vectors
-    cdef int[::1] integer_work = np.empty(integer_size, dtype=np.intc)
-    if n:
-        with nogil:
-            dsyevd("V", "L", &n, &vector_view[0, 0], &n, &value_view[0], &work[0], &work_size,
-                   &integer_work[0], &integer_size, &info)
-    if info:
-        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
-    return values, vectors
-
-
-def qr_triangle(matrix):
-    """R of the Householder QR of a matrix: min(rows, columns) by columns."""
-    reflected = np.array(matrix, dtype=np.float64, order="F")
-    cdef int m = matrix.shape[0], n = matrix.shape[1], block = min(32, m, n), info = 0
-    cdef double[::1, :] view = reflected
-    cdef double[::1] reflectors = np.empty(block * n), work = np.empty(block * n)
-    if block:
-        with nogil:
-            dgeqrt(&m, &n, &block, &view[0, 0], &m, &reflectors[0], &block, &work[0], &info)
-    return np.triu(reflected[:n])

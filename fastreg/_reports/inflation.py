@@ -6,7 +6,7 @@ import pandas as pd
 from fastreg._data.design import Indices
 from fastreg._fitting.basis import Basis
 from fastreg._fitting.least_squares import INTERCEPT
-from fastreg._kernels.blas import qr_triangle
+from fastreg._kernels.lapack import qr_triangle
 
 
 def inflation_table(blocks: dict[str, Indices], basis: Basis, aliased: dict[int, list[int]]) -> pd.DataFrame:

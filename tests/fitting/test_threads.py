@@ -177,9 +177,17 @@ LONG_FITS = {
         model, X = fr.ElasticNet(), rng.normal(size=(1000, 5000))
         run = lambda X, y: model.path(X, y, alphas=3000)
     """,
-    "conjugate gradients in folds": """
+    "Lanczos in folds": """
         from scipy.sparse import random_array
         model, X = fr.RidgeCV(cv=50), random_array((30_000, 20_000), density=5e-4, random_state=rng)
+        run = model.fit
+    """,
+    "ridge without a penalty": """
+        model, X = fr.Ridge(0), np.tile(rng.normal(size=(1000, 3000)), (2, 1))
+        run = model.fit
+    """,
+    "least squares": """
+        model, X = fr.LinearRegression(), rng.normal(size=(3000, 5000))
         run = model.fit
     """,
     "cross-validation": """
