@@ -1,13 +1,17 @@
 """Orthonormal polynomials on a weighted set of points, as R's poly() makes them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fastreg._data.design import Floats
 from fastreg._data.memory import require_memory
 
 _TOLERATED_DRIFT = 1e-5
+# Well above the highest degree.
+_MANY_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -25,24 +29,33 @@ class Recurrence:
     def evaluate(self, values: Floats) -> list[Floats]:
         """The polynomials of degree 1 and up."""
         unit = (values - self.centre) / self.scale
-        basis = [np.zeros_like(unit), np.full_like(unit, 1 / self.norms[0])]
+        basis: list[Any] = [0.0, 1 / self.norms[0]]
         for shift, norm, next_norm in zip(self.shifts, self.norms, self.norms[1:], strict=False):
-            basis.append(((unit - shift) * basis[-1] - norm * basis[-2]) / next_norm)
+            column = unit - shift
+            column *= basis[-1]
+            column -= norm * basis[-2]
+            column /= next_norm
+            basis.append(column)
         return basis[2:]
 
 
 @dataclass(frozen=True)
 class Points:
-    """Distinct values in rising order, each with a positive weight."""
+    """Values, each with a positive weight. Some may repeat, but only if very many are distinct."""
 
     values: Floats
     weights: Floats
 
     @classmethod
     def gather(cls, values: Floats, weights: Floats | None) -> "Points":
-        distinct, positions = np.unique(values, return_inverse=True)
-        totals = np.bincount(positions, weights, len(distinct)).astype(np.float64)
-        return cls(distinct[totals > 0], totals[totals > 0])
+        if weights is not None and not weights.all():
+            values, weights = values[weights > 0], weights[weights > 0]
+        if len(pd.unique(values[: 2 * _MANY_POINTS])) > _MANY_POINTS:
+            # Merging the few equal values would cost more than it saves.
+            return cls(values, np.ones(len(values)) if weights is None else weights)
+        positions, distinct = pd.factorize(values)
+        order = np.argsort(distinct)
+        return cls(distinct[order], np.bincount(positions, weights, len(distinct))[order].astype(np.float64))
 
     def merge(self, other: "Points") -> "Points":
         return Points.gather(np.append(self.values, other.values), np.append(self.weights, other.weights))
@@ -73,7 +86,8 @@ class Points:
         """Lanczos' iteration on diag(values). Row k of the vectors is sqrt(weights) * p[k]."""
         n_points = len(self.values)
         require_memory(24 * n_points * degree, f"A polynomial of degree {degree}", "Lower the degree.")
-        centre, scale = self.values[0] / 2 + self.values[-1] / 2, self.values[-1] / 2 - self.values[0] / 2
+        low, high = self.values.min() / 2, self.values.max() / 2
+        centre, scale = low + high, high - low
         unit = (self.values - centre) / scale
         vectors = np.empty((degree + 1, n_points))
         vector, shifts, norms = np.sqrt(self.weights), [], []

@@ -28,7 +28,10 @@ class Number:
     def basis(self, values: Floats) -> list[Floats]:
         if self.recurrence is not None:
             return self.recurrence.evaluate(values)
-        return [values] if self.degree == 1 else [values**power for power in range(1, self.degree + 1)]
+        powers = [values]
+        for _ in range(1, self.degree):  # far quicker than pow
+            powers.append(powers[-1] * values)
+        return powers
 
 
 class Coded(NamedTuple):
