@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fastreg._data.arguments import NO_TARGET
@@ -11,7 +12,10 @@ from fastreg._data.dataset import prepare
 from fastreg._data.design import Design, Floats, Indices, Sparse
 from fastreg._data.encoding import Encoding
 from fastreg._data.errors import not_fitted
+from fastreg._data.memory import require_memory
 from fastreg._data.parameters import Parameterised
+
+_KEEP_SPARSE = 'Keep the dummies sparse with set_output(transform="default").'
 
 
 class Encoder(Parameterised):
@@ -68,17 +72,33 @@ class Encoder(Parameterised):
         self.encoding_ = dataset.encoding
         return self
 
-    def transform(self, X: Any) -> "Floats | Sparse":
+    def transform(self, X: Any) -> Any:
         """The terms, a row for each row of X: an array, or a CSR array if there are dummies.
 
         A row that the policies leave out has NaN as its first term.
         """
         design, kept = self._encoding.design(X)
         matrix = _in_term_order(design)
-        return matrix if kept is None else _with_left_out_rows(matrix, kept, np.shape(X)[0])
+        if kept is not None:
+            matrix = _with_left_out_rows(matrix, kept, np.shape(X)[0])
+        if getattr(self, "_sklearn_output_config", None) != {"transform": "pandas"}:
+            return matrix
+        if not isinstance(matrix, np.ndarray):
+            require_memory(8 * matrix.shape[0] * matrix.shape[1], "A DataFrame of the terms", _KEEP_SPARSE)
+            matrix = matrix.toarray()
+        return pd.DataFrame(matrix, X.index if isinstance(X, pd.DataFrame) else None, self.terms_, copy=False)
 
-    def fit_transform(self, X: Any, y: Any = None) -> "Floats | Sparse":
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
         return self.fit(X, y).transform(X)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With "pandas", `transform` gives a dense DataFrame; with "default", an array."""
+        if transform not in (None, "default", "pandas"):
+            raise ValueError(f'transform must be "default" or "pandas", not {transform!r}.')
+        if transform is not None:
+            # scikit-learn's clone copies an attribute of this name.
+            self._sklearn_output_config = {"transform": transform}
+        return self
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the terms, as scikit-learn asks for them."""

@@ -1,11 +1,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import exceptions
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastreg._data.encoder import Encoder
@@ -83,3 +85,16 @@ def test_transform_marks_left_out_rows_and_keeps_their_place(columns):
 @pytest.mark.filterwarnings("ignore:Estimator Encoder does not inherit")
 def test_it_passes_scikit_learns_checks():
     check_estimator(Encoder(), on_skip=None)
+
+
+def test_a_pipeline_can_ask_for_pandas_output():
+    table = shop().set_axis(range(100, 160))
+    X, y = table.drop(columns="sales"), table["sales"]
+    pipeline = clone(make_pipeline(Encoder(), StandardScaler()).set_output(transform="pandas"))
+    terms = pd.get_dummies(X, prefix_sep="[", dtype=float).rename(
+        columns=lambda name: name + "]" * ("[" in name)
+    )
+    expected = (terms - terms.mean()) / terms.std(ddof=0)
+    pd.testing.assert_frame_equal(pipeline.fit_transform(X, y), expected, check_like=True)
+    with pytest.raises(ValueError, match="not 'polars'"):
+        Encoder().set_output(transform="polars")
