@@ -4,7 +4,9 @@ python docs/quickstart.py                    # made-up rents
 python docs/quickstart.py data.csv target    # your own file, and the column to predict
 """
 
+import csv
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -31,10 +33,13 @@ def made_up_rents(n=2000):
 
 
 def report(table, target):
-    shuffled = table.sample(frac=1, random_state=0)
-    test, train = shuffled.iloc[: len(table) // 5], shuffled.iloc[len(table) // 5 :]
-
     encoder = fr.Encoder(missing="impute", unseen="average")
+    # Look for faults in the whole file first: the split would hide a totals row. The fit repeats any warning.
+    with warnings.catch_warnings(action="ignore"):
+        encoder.fit(table, target)
+
+    shuffled = table.dropna(how="all").sample(frac=1, random_state=0)
+    test, train = shuffled.iloc[: len(shuffled) // 5], shuffled.iloc[len(shuffled) // 5 :]
     model = fr.ElasticNetCV(l1_ratio=0.5, encoder=encoder).fit(train, target)
 
     coefficients = model.coefficients.drop("Intercept")
@@ -57,7 +62,7 @@ if __name__ == "__main__":
             try:
                 # sep=None finds the separator: comma, semicolon or tab.
                 report(pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig"), target)
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, csv.Error) as error:
                 sys.exit(f"{path}: {error}")
         case _:
             sys.exit(__doc__)

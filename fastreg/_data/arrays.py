@@ -1,7 +1,7 @@
 """Dense arrays of numbers: X, y and the weights."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ def as_array(values: Any, argument: str) -> NDArray[Any]:
     """Any array-like as an array, with masked entries as NaN."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.where(values.mask, np.nan if values.dtype.kind in "biuf" else np.array(None), values.data)
+    if argument == "X":
+        _refuse_records(values)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -27,6 +29,15 @@ def as_array(values: Any, argument: str) -> NDArray[Any]:
     # NumPy turns every number in a list into text if there is one piece of text among them.
     is_listed_text = array.dtype.kind == "U" and isinstance(values, list | tuple)
     return np.array(values, dtype=object) if is_listed_text else array
+
+
+def _refuse_records(X: Any) -> None:
+    if isinstance(X, pd.Series):
+        raise ValueError("X is a Series. Pass X.to_frame() for one column, or pd.DataFrame([X]) for one row.")
+    if isinstance(X[0] if isinstance(X, list) and X else X, Mapping):
+        raise TypeError(
+            "X is a dict or a list of them. Pass pd.DataFrame(X), or pd.DataFrame([X]) for one row."
+        )
 
 
 def as_numbers(values: Any, argument: str) -> NDArray[Any]:
@@ -103,6 +114,8 @@ def require_finite_targets(targets: Floats, names: list[Any] | None) -> None:
     column = int(np.argmin(np.isfinite(targets).all(axis=0)))
     name = column if names is None else names[column]
     where = "" if names is None and targets.shape[1] == 1 else f" (column {name!r})"
+    if np.isnan(targets[:, column]).all():
+        raise ValueError(f"y{where} is NaN (missing) in every row. Check the column, or drop these rows.")
     advice = ', or fit with Encoder(missing="drop")' if np.isnan(targets[:, column]).any() else ""
     raise ValueError(f"y{where} has {describe_non_finite(targets[:, column])}. Drop those rows{advice}.")
 

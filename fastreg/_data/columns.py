@@ -120,16 +120,19 @@ def _unusable(values: NDArray[Any], name: Name, contents: str) -> ValueError:
 def dates_error(name: Name, samples: list[str]) -> ValueError:
     return ValueError(
         f"Column {name!r} holds dates or times, such as {quoted(samples)}. Derive numbers or labels from it "
-        f"(days elapsed, month, weekday), or leave it out with Encoder(exclude=[{name!r}])."
+        f"(days elapsed, month, weekday), leave it out with Encoder(exclude=[{name!r}]), or keep its "
+        f"values as labels with Encoder(categorical=[{name!r}])."
     )
 
 
 def _from_categorical(values: pd.Categorical) -> Labels:
-    codes, categories = values.codes, values.categories
-    if len(codes) == 1 and codes[0] >= 0:
-        # Predicting one row should not cost a pass over thousands of categories.
-        return _tidied(np.zeros(1, dtype=np.intp), [categories[codes[0]]], "ordered")
-    return _tidied(codes.astype(np.intp), categories.tolist(), "ordered")
+    return _tidied(values.codes.astype(np.intp), values.categories.tolist(), "ordered")
+
+
+def lone_category(values: pd.Categorical) -> Labels:
+    """The label of one row, without a pass over thousands of categories. Their order is lost."""
+    code = values.codes[0]
+    return _tidied(np.zeros(1, dtype=np.intp), [values.categories[code] if code >= 0 else np.nan], "declared")
 
 
 def _from_values(values: Any, origin: Literal["text", "declared"]) -> Labels:

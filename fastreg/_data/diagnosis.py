@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,16 @@ from fastreg._data.arrays import MISSING_REMEDY
 from fastreg._data.columns import Column, Numbers, dates_error
 from fastreg._data.design import Floats
 from fastreg._data.errors import counted, joined, quoted, warn
-from fastreg._data.names import Name, title
+from fastreg._data.names import Name, is_headerless, title
 
 _FEW_LABELS = 20
 _SAMPLE_SIZE = 200
 _FEWEST_TOTALLED_ROWS = 8
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽¢]|USD|EUR|GBP|CHF|INR|JPY)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₦₱฿¢]|USD|EUR|GBP|CHF|INR|JPY|CNY|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CZK|BRL|MXN"
+    r"|ZAR|Rs\.?|kr\.?|zł|Kč)"
+)
 _SIGN = r"[-+\u2212\u2013]"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019_\s]*\d)?\.?(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(
@@ -35,9 +38,25 @@ _DATE = re.compile(
     rf"|\d\d?(?:st|nd|rd|th)?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})"
     rf"(?:[T, ]+{_TIME})?"
 )
-_INVISIBLE = re.compile(r"[\x00\u00ad\u200b\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u00ad\u200b\ufeff]")
 _TOTAL = re.compile(r"(?i)\s*(?:grand |sub-?)?totals?:?\s*")
 _RENAMED_COPY = re.compile(r"(.+)(?:\.1|_duplicated_0)")
+
+
+class Shift(NamedTuple):
+    """An empty last column beside an index that may really be the first column."""
+
+    column: Name
+    index_values: list[Any]
+
+
+def shift_error(shift: Shift) -> ValueError:
+    return ValueError(
+        f"The last column, {shift.column!r}, is empty and the index holds values such as "
+        f"{quoted(shift.index_values)}, as happens when the rows of a file end in a separator and its header "
+        "does not. Read the file with index_col=False. If the columns are in their right places, drop the "
+        "empty one, or name the index with rename_axis('row')."
+    )
 
 
 def missing_numbers_error(counts: Mapping[Name, Any]) -> ValueError:
@@ -138,23 +157,28 @@ def warn_of_spellings(labels_by_column: Mapping[Name, Sequence[str]]) -> None:
             reports.append(f"in column {name!r}, {joined(groups)}")
     if reports:
         warn(
-            f"Some labels differ only in letter case or spaces: {'; '.join(reports)}. They are separate "
-            "levels. Merge them, for example with .str.strip().str.lower(), or keep them apart by naming "
-            "the column in Encoder(categorical=...)."
+            f"Some labels differ only in letter case, spaces or a final dot: {'; '.join(reports)}. They "
+            "are separate levels. Merge them, for example with .str.strip().str.lower(), or keep them "
+            "apart by naming the column in Encoder(categorical=...)."
         )
 
 
 def _essence(label: str) -> str:
     """What is left of a label without the differences that a reader does not see as differences."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", label)).casefold().split()).rstrip(".")
 
 
 def check_copied_names(names: Sequence[Name], excluded: Sequence[Name]) -> None:
     """CSV readers hide a duplicate header by calling the second 'price' 'price.1'."""
-    present = set(names).difference(excluded)
+    earlier: set[Name] = set()
     for name in names:
+        if name in excluded:
+            continue
+        earlier.add(name)
         match = isinstance(name, str) and name.endswith((".1", "_0")) and _RENAMED_COPY.fullmatch(name)
-        if match and name in present and match[1] in present and not _NUMBER.fullmatch(match[0]):
+        if not match or match[1] not in earlier or f"{match[1]}.0" in earlier:
+            continue
+        if not is_headerless(name) and not _NUMBER.fullmatch(match[0]):
             raise ValueError(
                 f"Columns {match[1]!r} and {name!r} look like a duplicate column name in the file. Rename "
                 f"{name!r}, or leave it out with Encoder(exclude=[{name!r}])."
@@ -163,7 +187,7 @@ def check_copied_names(names: Sequence[Name], excluded: Sequence[Name]) -> None:
 
 def check_headerless(name: Name, column: Column) -> None:
     """A column without a header is left out if it is empty or numbers the rows. Anything else is refused."""
-    if column.is_blank():
+    if column.is_blank() or str(name).startswith("__index_level_"):
         return
     if isinstance(column, Numbers) and not re.search(r"Unnamed: [1-9]", str(name)):
         values = column.values[~column.missing()]
@@ -186,5 +210,5 @@ def check_totals(names: Sequence[Name], sums: Floats, last_values: Floats, n_row
         columns = quoted(names[column] for column in np.flatnonzero(is_total).tolist())
         raise ValueError(
             f"The last row is the sum of the rows above it in columns {columns}, so it looks like a totals "
-            "row. Drop it, for example with table.iloc[:-1]."
+            "row. Drop it, for example with table.iloc[:-1]. If it is a real row, move it away from the end."
         )

@@ -10,7 +10,7 @@ from fastreg._data.errors import quoted, suggestion
 Name: TypeAlias = Hashable
 
 _PADDING = " \t\r\n\u00a0\ufeff"
-_HEADERLESS = re.compile(r"(Unnamed: \d+(\.\d+)?|_duplicated_\d+)?")
+_HEADERLESS = re.compile(r"(Unnamed: \d+(\.\d+)?|_duplicated_\d+|__index_level_\d+__)?")
 _SEPARATORS = ";\t|,"
 
 
@@ -20,7 +20,7 @@ def title(name: Name, named: bool = True) -> str:
 
 
 def is_headerless(name: Name) -> bool:
-    """Whether this is the name that a CSV reader gives to a column with an empty header cell."""
+    """Whether this is the name that a reader gives to a column, or Arrow to a pandas index, that had none."""
     return isinstance(name, str) and _HEADERLESS.fullmatch(title(name)) is not None
 
 

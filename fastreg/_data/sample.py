@@ -10,8 +10,7 @@ import pandas as pd
 from fastreg._data.arguments import Arguments
 from fastreg._data.columns import Column, Labels, Numbers
 from fastreg._data.design import Indices
-from fastreg._data.diagnosis import check_copied_names, check_headerless
-from fastreg._data.errors import quoted
+from fastreg._data.diagnosis import Shift, check_copied_names, check_headerless, shift_error
 from fastreg._data.names import Name, is_headerless
 from fastreg._data.options import Options
 from fastreg._data.table import Table
@@ -27,6 +26,8 @@ class Sample:
     options: Options
     kept: Indices | None
     n_dropped: int
+    # The last column and the index's first values, if these rows look shifted by a trailing separator.
+    shift: Shift | None = None
 
 
 def feature_names(table: Table, arguments: Arguments, options: Options) -> list[Name]:
@@ -66,12 +67,14 @@ def read_all_rows(table: Table, arguments: Arguments, options: Options, is_whole
         name: table.column(name, name in options.categorical) for name in names if name not in options.exclude
     }
     blank = {name for name, column in columns.items() if column.is_blank()}
-    if table.n_rows and _ends_blank(table, blank, arguments):
-        _check_shifted(table, is_whole)
+    shift = _shift(table, is_whole) if table.n_rows and _ends_blank(table, blank, arguments) else None
+    # A predictor that is blank in one chunk may have values in another, so that verdict has to wait.
+    if shift and table.n_rows > 1 and (is_whole or shift.column not in blank):
+        raise shift_error(shift)
     # A blank column's dtype says nothing. Missing labels are what it has to be if other chunks hold text.
     columns |= {name: Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared") for name in blank}
     features = tuple(names) if table.header.named else range(len(table.header.names))
-    return Sample(features, columns, blank, arguments, options, None, 0)
+    return Sample(features, columns, blank, arguments, options, None, 0, shift)
 
 
 def read_sample(table: Table, arguments: Arguments, options: Options, is_whole: bool) -> Sample:
@@ -100,21 +103,19 @@ def _ends_blank(table: Table, blank: set[Name], arguments: Arguments) -> bool:
     )
 
 
-def _check_shifted(table: Table, is_whole: bool) -> None:
+def _shift(table: Table, is_whole: bool) -> Shift | None:
     """Given rows that end in a separator, pandas makes the first column the index and shifts the others."""
     index = table.index
     if index is None or index.names != [None] or index.dtype.kind in "mM" or _numbers_rows(index, is_whole):
-        return
-    raise ValueError(
-        f"The last column, {table.header.names[-1]!r}, is empty and the index holds values such as "
-        f"{quoted(index[:3].tolist())}, as happens when the rows of a file end in a separator and its header "
-        "does not. Read the file with index_col=False, or drop the empty column."
-    )
+        return None
+    return Shift(table.header.names[-1], index[:3].tolist())
 
 
 def _numbers_rows(index: "pd.Index[Any]", is_whole: bool) -> bool:
     """Whether this looks like a default index, or what filtering, shuffling or chunking leaves of one."""
     if index.dtype.kind not in "iu" or index.min() < 0:
         return False
-    span = index.max() - index.min() + 1
-    return 0 in index or (index.is_unique and (not is_whole or len(index) < span < 100 * len(index)))
+    if index.is_unique:
+        return 0 in index or not is_whole or len(index) < index.max() - index.min() + 1 < 100 * len(index)
+    # Joined tables repeat their row numbers, but not as a column of counts or flags repeats its values.
+    return 0 in index and bool(4 * index.nunique() > len(index) or np.mean(np.diff(index) == 1) > 0.5)

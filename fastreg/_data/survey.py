@@ -46,6 +46,8 @@ class Survey:
     totals: dict[Name, tuple[float, float]] = field(default_factory=dict)
     # Whether rows were dropped for gaps in columns that may prove to be wholly empty.
     dropped_for_blanks: bool = False
+    # A sign of shifted columns, which counts if its column proves to be wholly empty.
+    shift: diagnosis.Shift | None = None
 
     def merge(self, other: "Survey") -> "Survey":
         self.require_same_columns(other)
@@ -72,6 +74,7 @@ class Survey:
             },
             totals=totals,
             dropped_for_blanks=self.dropped_for_blanks or other.dropped_for_blanks,
+            shift=self.shift or other.shift,
         )
 
     def require_same_columns(self, other: "Survey") -> None:
@@ -138,6 +141,8 @@ class Survey:
 
     def learn(self, drop_first: bool, warns: bool = True) -> Encoding:
         blank = [name for name, summary in (self.summaries or {}).items() if summary.kind is None]
+        if self.shift and self.shift.column in blank and self.n_rows + self.n_dropped > 1:
+            raise diagnosis.shift_error(self.shift)
         if blank and self.dropped_for_blanks:
             raise ValueError(
                 f'No chunk has a value in {quoted(blank)}, so missing="drop" left out every row. '
@@ -276,6 +281,7 @@ def survey_sample(sample: Sample, is_whole: bool) -> Survey:
         pairs,
         totals,
         dropped_for_blanks,
+        sample.shift,
     )
 
 

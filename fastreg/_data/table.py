@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from fastreg._data.arrays import as_array, require_matrix_shape
-from fastreg._data.columns import Column, Labels, Mask, read_column
+from fastreg._data.columns import Column, Labels, Mask, lone_category, read_column
 from fastreg._data.names import Header, Name
 from fastreg._data.sparse import is_sparse
 
@@ -39,8 +40,14 @@ class Table(ABC):
         for name in self.header.names:
             if not candidates.any():
                 break
-            candidates = candidates & np.asarray(pd.isna(self.values(name)))
+            candidates = candidates & self._gaps(name)
         return candidates
+
+    def _gaps(self, name: Name) -> Mask:
+        values = self.values(name)
+        if infer_dtype(values, skipna=True) in ("string", "categorical"):  # blank text is a gap too
+            return read_column(values, name, as_labels=True).missing()
+        return np.asarray(pd.isna(values))
 
 
 class _PandasTable(Table):
@@ -74,67 +81,98 @@ class _PandasRow(_PandasTable):
     """A lone row to predict, read in one step. Taking each column from pandas costs five times as much."""
 
     @cached_property
-    def _cells(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        return self._frame.iloc[0].to_numpy(), self._frame.dtypes.to_numpy()
+    def _cells(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """The cells and their columns' dtypes. None if pandas converts the cells to one type, or fails to."""
+        try:
+            row = self._frame.iloc[0]
+        except ValueError:
+            return None
+        return (row.to_numpy(), self._frame.dtypes.to_numpy()) if row.dtype == object else None
 
     def values(self, name: Name) -> Any:
-        (row, dtypes), position = self._cells, self.header.positions[name]
-        if row.dtype != object:  # pandas has converted the cells to one type
+        if self._cells is None:
             return super().values(name)
+        (row, dtypes), position = self._cells, self.header.positions[name]
         cell, dtype = row[position : position + 1], dtypes[position]
-        return cell.astype(dtype) if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else cell
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return cell.astype(dtype)
+        # What a date or an interval means depends on the dtype around it.
+        return cell if isinstance(cell[0], str | int | float | np.number) else super().values(name)
+
+    def column(self, name: Name, as_labels: bool = False) -> Column:
+        values = self.values(name)
+        if isinstance(values, pd.Categorical):
+            return lone_category(values)
+        return read_column(values, name, as_labels)
 
 
 class _NarwhalsTable(Table):
+    """Each call to narwhals costs more than converting a short column, so there are as few as possible."""
+
     def __init__(self, frame: Any) -> None:
         self._frame = frame
         self.header = Header(frame.columns)
         self.n_rows = len(frame)
 
     def values(self, name: Name) -> Any:
-        import narwhals as nw
-
         series = self._frame.get_column(name)
-        dtype = series.dtype
-        if dtype == nw.Categorical and series.implementation.is_pyarrow():
-            return series.to_native().to_pandas().array
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
-            text = series.cast(nw.String)
-            # polars' Categorical has no order of its own: its codes depend on what the process saw before.
-            labels = (
-                list(dtype.categories) if dtype == nw.Enum else sorted(text.drop_nulls().unique().to_list())
-            )
-            return pd.Categorical.from_codes(_codes(text, labels), pd.Index(labels, dtype=object))
-        if dtype.is_float() or dtype.is_decimal():
-            return series.cast(nw.Float64).to_numpy()
-        if (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count():
-            return series.to_numpy()
-        return np.fromiter(series.to_list(), dtype=object, count=self.n_rows)
+        return _narwhals_values(series, series.dtype, self.n_rows)
 
     def column(self, name: Name, as_labels: bool = False) -> Column:
-        import narwhals as nw
-
-        column = super().column(name, as_labels)
-        if isinstance(column, Labels) and self._frame.get_column(name).dtype == nw.String:
-            column.origin = "declared" if as_labels else "text"
+        series = self._frame.get_column(name)
+        dtype = series.dtype
+        if not as_labels and _has_numpy_type(dtype):  # as labels, whole numbers must not pass through floats
+            return read_column(series.to_native().to_numpy(), name)
+        column = read_column(_narwhals_values(series, dtype, self.n_rows), name, as_labels)
+        if isinstance(column, Labels) and not _has_order(series, dtype):
+            column.origin = "text" if type(dtype).__name__ == "String" and not as_labels else "declared"
         return column
 
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
-        schema = self._frame.schema
-        if not all(schema[name].is_float() or schema[name].is_integer() for name in names):
-            return None
-        return np.array([self._frame.get_column(name).to_numpy() for name in names], dtype=np.float64).T
+        columns = []
+        for name in names:
+            series = self._frame.get_column(name)
+            if not _has_numpy_type(series.dtype):
+                return None
+            columns.append(series.to_native().to_numpy())
+        return np.array(columns, dtype=np.float64).T
 
 
-def _codes(text: Any, labels: list[str]) -> NDArray[Any]:
+def _has_numpy_type(dtype: Any) -> bool:
+    return bool(dtype.is_float() or (dtype.is_integer() and not type(dtype).__name__.endswith("128")))
+
+
+def _has_order(series: Any, dtype: Any) -> bool:
+    """polars' Categorical has no order of its own: its codes depend on what the process saw before."""
+    kind = type(dtype).__name__
+    return kind == "Enum" or (kind == "Categorical" and series.implementation.is_pyarrow())
+
+
+def _narwhals_values(series: Any, dtype: Any, n_rows: int) -> Any:
     import narwhals as nw
 
-    if len(text) <= _FEW_ROWS or not labels:
-        positions = {label: code for code, label in enumerate(labels)}
-        return np.array([positions.get(label, -1) for label in text.to_list()], dtype=np.intp)
-    return (
-        text.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32).fill_null(-1).to_numpy()
-    )
+    if dtype.is_float() or ((_has_numpy_type(dtype) or dtype.is_boolean()) and not series.null_count()):
+        return series.to_native().to_numpy()
+    if dtype.is_decimal():
+        return series.cast(nw.Float64).to_numpy()
+    if _has_order(series, dtype) or (n_rows > _FEW_ROWS and isinstance(dtype, nw.String | nw.Categorical)):
+        return _categorical(series, dtype)
+    return np.fromiter(series.to_list(), dtype=object, count=n_rows)
+
+
+def _categorical(series: Any, dtype: Any) -> pd.Categorical:
+    import narwhals as nw
+
+    if series.implementation.is_pyarrow():
+        values = series.to_native().dictionary_encode().to_pandas().array
+        is_text = isinstance(dtype, nw.String)
+        return values.reorder_categories(sorted(values.categories)) if is_text else values
+    if isinstance(dtype, nw.Enum):
+        labels = list(dtype.categories)
+    else:
+        labels = sorted(label for label in series.unique().to_list() if label is not None)
+    codes = series.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
 
 
 def unwrapped(series: "pd.Series[Any]") -> Any:

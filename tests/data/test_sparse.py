@@ -49,7 +49,7 @@ def test_unsorted_and_repeated_entries_are_summed_in_a_copy():
 def test_malformed_structure_is_an_error(form, attribute, value):
     matrix = sparse.coo_array(X).asformat(form)
     indices = getattr(matrix, attribute)
-    setattr(matrix, attribute, indices[:-1] if value is None else np.append(indices[:-1], value))
+    setattr(matrix, attribute, indices[:-1] if value is None else np.append(indices[:-1], np.int64(value)))
     with pytest.raises(ValueError, match="malformed sparse matrix"):
         encode(matrix, Y)
 
