@@ -17,6 +17,8 @@ from fastreg._kernels.penalty cimport coordinate_minimum, is_free, pull, stop_at
 # and full sets of dummies factorable: a step along their flat direction runs until a term drops out.
 cdef double DAMPING = 1e-12
 cdef Py_ssize_t MOST_STEPS = 60
+cdef Py_ssize_t ENTRANTS_FOR_A_SWEEP = 20
+cdef Py_ssize_t MOST_SWEEPS = 20
 
 
 cdef Descent descent_for(Loss loss, Control control):
@@ -83,8 +85,11 @@ cdef class FactoredDescent(Descent):
         memset(self.in_factor, 0, self.loss.size)
 
     cdef void improve(self, double tolerance, bint bold) noexcept nogil:
-        cdef Py_ssize_t i, term
-        self.admit_terms()
+        cdef Py_ssize_t i, term, _
+        # A crowd of entrants is thinned by sweeps far more cheaply than by meeting walls one at a time.
+        for _ in range(min(self.step_along_terms(False) // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
+            if not self.control.cancelled:
+                self.step_along_terms(True)
         self.match_factor()
         for i in range(self.factor.size):
             term = self.factor.terms[i]
@@ -92,15 +97,18 @@ cdef class FactoredDescent(Descent):
         while self.descend_to_wall(tolerance / 100, bold) and not self.control.cancelled:
             pass
 
-    cdef void admit_terms(self) noexcept nogil:
-        cdef Py_ssize_t term
+    cdef Py_ssize_t step_along_terms(self, bint free_too) noexcept nogil:
+        """Coordinate steps for the terms that want to leave zero or a bound. Returns how many moved."""
+        cdef Py_ssize_t term, n_moved = 0
         cdef double coef, force
         for term in range(self.loss.size):
             coef = self.loss.coefs[term]
-            if not is_free(coef, &self.penalties[term]):
+            if free_too or not is_free(coef, &self.penalties[term]):
                 force = pull(coef, self.loss.slopes[term], &self.penalties[term])
                 if abs(force) > self.penalties[term].rounding and not self.has_earlier_twin(term):
                     self.update(term, self.loss.slopes[term])
+                    n_moved += 1
+        return n_moved
 
     cdef bint has_earlier_twin(self, Py_ssize_t term) noexcept nogil:
         """Whether an earlier copy of this column can do its work at no higher price.
