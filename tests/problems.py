@@ -42,7 +42,7 @@ SHAPES = {
     "wide": ((5, 30), (30, 150), None, 200),
     "several tiles": ((500, 3000), (2, 40), None, 15),
     "moments or working sets": ((60, 250), (140, 200), None, 20),
-    "very wide": ((10, 50), (300, 2000), None, 10),
+    "very wide": ((10, 50), (600, 2000), None, 15),
     "large factors": ((150, 300), (150, 500), None, 4),
     "factored or iterative": ((600, 1000), (700, 1300), 0.01, 0.5),
     "sparse Gram": ((13000, 14000), (1150, 1300), 0.002, 0.1),

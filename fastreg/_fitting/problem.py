@@ -17,6 +17,8 @@ from fastreg._kernels.lapack import qr_triangle
 from fastreg._kernels.moments import CONSTANT_SHARE, origin_of
 
 _ALWAYS_MOMENTS = 160  # terms
+_MOMENTS_FOR_ANY_PATH = 800
+_CHEAP_PRODUCTS = 1e7  # operations, about the overhead of a few working sets
 _MOST_SPARSE_TERMS = (1200, 2400)  # from few stored entries, which make iterative descent cheap, to many
 _MOST_SPARSE_TERMS_TO_FACTOR = 6000
 _LEAST_TERMS_TO_ITERATE = 1000
@@ -183,7 +185,9 @@ def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False
     if n_terms <= _ALWAYS_MOMENTS:
         return True
     if few_terms and design.sparse is None and sample.targets.shape[1] == 1:
-        return False
+        return sample.n_rows * n_terms**2 <= _CHEAP_PRODUCTS
+    if n_terms <= _MOMENTS_FOR_ANY_PATH:
+        return True
     most_sparse = np.clip(np.sqrt(60 * sample.n_rows * sample.entries_per_row), *_MOST_SPARSE_TERMS)
     return n_terms <= 1.5 * sample.n_rows and n_terms - design.dense.shape[1] <= most_sparse
 
