@@ -73,6 +73,7 @@ class Solver:
         if self.objective.is_ridge:
             degrees = partial(np.array, self.ridge.degrees_of_freedom(target, solution.alphas))
         else:
+            solution = solution.compact() if self.problem.n_terms > self.problem.n_rows else solution
             degrees = self._lazy_degrees_of_freedom(target, solution, relax)
         return replace(self.relaxed(target, solution, relax), degrees_of_freedom=degrees)
 
