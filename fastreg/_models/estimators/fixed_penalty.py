@@ -33,10 +33,9 @@ class FixedPenalty(Penalised, Incremental):
             solver = _solver(training, self._objective(training, self._mix), few_terms=False)
             facts, targets = training.facts(solver.problem), range(training.targets.count)
             workers.begin_stage(len(targets) * (wanted if isinstance(wanted, int) else len(wanted)), "alphas")
-            paths = [
-                Path(self._fit_path(training, solver, target, wanted), facts, target) for target in targets
-            ]
-        self._check_gap(np.array([path.gaps for path in paths]).max())
+            fits = [self._fit_path(training, solver, target, wanted) for target in targets]
+        self._check_gap(_worst([fit.solution.gaps.max() for fit in fits]))
+        paths = [Path(fit, facts, target) for target, fit in enumerate(fits)]
         return paths[0] if facts.single_target else paths
 
     @property
@@ -68,9 +67,7 @@ class FixedPenalty(Penalised, Incremental):
             solution = solver.relaxed(target, solution, penalty.relax)
             coefs = training.to_term_order(solution.full_coefs(0, solver.problem.n_terms))
             fits.append(TargetFit(coefs, *solution.figures(0), penalty))
-        # Unlike max, np.max keeps a NaN; but it is slow for one number.
-        worst_gap = fits[0].gap if len(fits) == 1 else np.max([fit.gap for fit in fits])
-        return Fitted(training.facts(solver.problem), fits, worst_gap)
+        return Fitted(training.facts(solver.problem), fits, _worst([fit.gap for fit in fits]))
 
     def _fit_path(self, training: Training, solver: Solver, target: int, wanted: int | Floats) -> PathFit:
         alphas = solver.grid(target, wanted) if isinstance(wanted, int) else wanted
@@ -95,6 +92,11 @@ class FixedPenalty(Penalised, Incremental):
         if len(coefs) != training.encoding.n_terms:
             return None
         return Solution.guess(alphas, training.to_stored_order(coefs))
+
+
+def _worst(gaps: list[float]) -> float:
+    # Unlike max, np.max keeps a NaN; but it is slow for one number.
+    return gaps[0] if len(gaps) == 1 else np.max(gaps)
 
 
 def _solver(training: Training, objective: Objective, *, few_terms: bool) -> Solver:
