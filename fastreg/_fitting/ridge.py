@@ -148,17 +148,11 @@ class RidgeSolver:
         coefs = self._by_cholesky(target, strength)
         if coefs is None:
             return self._by_svd(target, strength)
-        if self._misses_digits(strength):
+        if self.problem.find_rows is None and self._solved[strength][1] <= WELL_CONDITIONED:
+            # No rows could correct it. The moments' answer stands only if the source has no QR factor.
             with suppress(RowsGoneError):
                 return self._by_svd(target, strength)
         return self._judged(target, np.array([strength]), coefs[None])
-
-    def _misses_digits(self, strength: float) -> bool:
-        """Whether a solve without rows was loose in a direction that the data, not the penalty, sets."""
-        conditioning = self._solved[strength][1]
-        if self.problem.find_rows is not None or conditioning > WELL_CONDITIONED:
-            return False
-        return bool((strength * self._weights / self._squares).max() < conditioning)
 
     def _by_svd(self, target: int, strength: float) -> Fits:
         spectrum = self._singular if strength > 0 else self._singular_unpenalised

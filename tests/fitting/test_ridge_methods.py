@@ -88,6 +88,14 @@ def test_a_negligible_penalty_on_chunks_keeps_the_digits_of_a_fit_in_memory(alph
     assert_allclose(fr.Ridge(alpha).fit(chunks).coef_, fr.Ridge(alpha).fit(X, y).coef_, rtol=1e-9)
 
 
+def test_chunks_that_kept_no_factor_still_give_the_answer_of_their_moments():
+    x = np.linspace(100, 110, 100_000)
+    X, y = np.column_stack([x, x**2, x**3]), np.sin(x)
+    expected = fr.Ridge(2e-4).fit(X, y).coef_
+    assert_allclose(fr.Ridge(2e-4).fit(iter([(X, y)])).coef_, expected, rtol=1e-5)
+    assert_allclose(fr.Ridge(2e-4).fit([(X, y)]).coef_, expected, rtol=1e-9)
+
+
 def test_ill_conditioned_least_squares_adds_under_a_quarter_of_the_data():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1_000_000, 10)), rng.normal(size=1_000_000)

@@ -10,7 +10,7 @@ import numpy as np
 from fastreg._data.design import Floats
 from fastreg._fitting.digests import Digest, RowlessProblem
 from fastreg._fitting.folds import Fold, folds_from_moments
-from fastreg._fitting.problem import Problem
+from fastreg._fitting.problem import Problem, RowsGoneError
 from fastreg._fitting.workers import Workers
 from fastreg._models.training.base import Training
 from fastreg._models.training.passes import Passes
@@ -74,7 +74,7 @@ class StreamedTraining(Training):
 
     def _read_roots(self) -> None:
         if self._passes is None:
-            raise ValueError(
+            raise RowsGoneError(
                 "The terms are so nearly dependent, or fit y so closely, that their moments lack the digits "
                 "for this fit, and the earlier rows cannot be read again. Give fit a list of chunks or a "
                 "function that returns them, use a larger penalty, or remove redundant columns. With "
