@@ -33,10 +33,6 @@ class Design:
     def n_terms(self) -> int:
         return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1])
 
-    def to_stored_order(self, by_term: NDArray[Any]) -> NDArray[Any]:
-        """Reorder the last axis from terms to stored columns."""
-        return by_term if self.positions is None else by_term[..., self.positions]
-
     def to_term_order(self, by_column: NDArray[Any]) -> NDArray[Any]:
         """Reorder the last axis from stored columns to terms."""
         return by_column if self.positions is None else by_column[..., np.argsort(self.positions)]

@@ -116,7 +116,7 @@ def _errors_from_moments(
     unexplained -= 2 * products[n_terms + target, columns]
     spread = np.maximum(held.squares[n_terms + target] + np.einsum("ij,ij->i", unexplained, coefs), 0)
     drift = (held.origin - training.means) + held.offset
-    bias = drift[n_terms + target] - np.einsum("ij,j->i", coefs, drift[:n_terms][columns])
+    bias = drift[n_terms + target] - coefs.dot(drift[:n_terms][columns])
     return spread / weight + bias * bias
 
 

@@ -53,7 +53,7 @@ class Objective:
         return self.l1(weight, terms), self.ridge_weights(weight, terms) * scale
 
     def _variances(self, weight: float | Floats, squares: Floats) -> Floats:
-        return squares / weight if self.standardize else np.ones(squares.shape)
+        return squares / weight if self.standardize else squares**0
 
     def _scaled(self, prices: Floats) -> Floats:
         return prices if self.factors is None else prices * self.factors

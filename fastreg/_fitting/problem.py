@@ -164,7 +164,7 @@ class Problem:
 
     def intercepts(self, target: int, columns: Selection, coefs: Floats) -> Floats:
         means = self.means[: self.n_terms][columns]
-        return self.means[self.n_terms + target] - np.einsum("ij,j->i", coefs, means)
+        return self.means[self.n_terms + target] - coefs.dot(means)
 
 
 def prefers_moments(sample: Sample, *, whole_gram: bool, few_terms: bool = False, copies: int = 2) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _SHORTEST_BATCH, _LONGEST_BATCH = 4, 12
 _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
 _MARGIN = 0.93  # terms forecast to come this close to entering join the working set
+_LAST_MARGIN = 0.8  # the same for a lone alpha, where no later pass shares the cost of a miss
 _MOST_NEWCOMERS = 150  # at one time, unless the working set is already larger
 _MOST_SETBACKS = 12  # at one alpha; after these the working set only grows, so the search ends
 
@@ -74,7 +75,8 @@ class ScreenedPath:
         batch = batch[batch >= _WIDEST_BATCH * batch[0]]
         # These guard against a poor forecast, and cost little beside one more pass.
         spare = min(int(2 * self._design.n_dense**0.5), 400) if len(batch) > 1 else 0
-        columns = _with_newcomers(columns, self._forecast.levels_at(batch[-1]), _MARGIN * batch[-1], spare)
+        threshold = batch[-1] * (_MARGIN if len(alphas) > 1 else _LAST_MARGIN)
+        columns = _with_newcomers(columns, self._forecast.levels_at(batch[-1]), threshold, spare)
         continues = bool(self._accepted or self._setbacks)
         return batch, self._solver.losses.working_set(columns, continues=continues)
 

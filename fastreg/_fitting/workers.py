@@ -69,7 +69,8 @@ class Workers:
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:
         """The task's results, in order. `cost` is for all the items together."""
         self._stop_if_cancelled()
-        if cost < _NEGLIGIBLE_COST or threading.get_ident() != self._caller:
+        is_negligible = cost < min(_NEGLIGIBLE_COST * len(items), _WORTH_WATCHING)
+        if is_negligible or threading.get_ident() != self._caller:
             return [task(item) for item in items]
         self._limit_blas(True)
         if cost < _WORTH_WATCHING:
