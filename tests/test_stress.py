@@ -15,3 +15,8 @@ def test_a_solver_that_is_slightly_off_is_caught(monkeypatch):
     true_coefs = fr.ElasticNet.coef_
     monkeypatch.setattr(fr.ElasticNet, "coef_", property(lambda model: 1.001 * true_coefs.fget(model)))
     assert "wrong" in {Trial(seed).verdict() for seed in range(20)}
+
+
+@pytest.mark.parametrize("seed", [10534, 19631])
+def test_polishing_goes_on_while_a_term_wants_to_come_off_its_bound(seed):
+    assert Trial(seed).verdict() == "right"

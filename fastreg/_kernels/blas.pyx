@@ -33,7 +33,7 @@ cdef Matrix as_matrix(const double[:, :] array) noexcept nogil:
     cdef Py_ssize_t rows = array.shape[0], columns = array.shape[1]
     cdef Py_ssize_t down = array.strides[0] // 8, across = array.strides[1] // 8
     cdef double* data = <double*>&array[0, 0] if rows and columns else NULL
-    if across == 1 or columns == 1:
+    if across == 1 or columns <= 1:
         return Matrix(data, rows, columns, max(down if rows > 1 else columns, 1), True)
     return Matrix(data, rows, columns, max(across, 1), False)
 

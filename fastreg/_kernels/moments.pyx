@@ -10,7 +10,9 @@ cimport cython
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memset
 
-from fastreg._kernels.blas cimport Matrix, add_gram, add_product, entry, mirror_lower, part, transposed
+from fastreg._kernels.blas cimport (
+    Matrix, add_gram, add_product, as_matrix, entry, mirror_lower, part, transposed,
+)
 from fastreg._kernels.control cimport Control, Scratch
 from fastreg._kernels.tiles cimport (
     Source, Span, add_column_squares, as_source, as_span, load_tile, place, subspan, tile_capacity,
@@ -127,7 +129,7 @@ cdef class Accumulator:
         cdef Py_ssize_t p = self.n_terms
         self.origin, self.sums = &self.set_vectors[0, i, 0], &self.set_vectors[1, i, 0]
         self.squares = &self.set_vectors[2, i, 0]
-        self.products = Matrix(&self.set_products[i, 0, 0], p + self.n_targets, p, p, True)
+        self.products = as_matrix(self.set_products[i])
         if start == 0:
             find_origin(self.dense, rows, Span(NULL, 0, self.n_dense), self.weights,
                         self.origin, self.dense_buffer)

@@ -29,7 +29,7 @@ cdef double LONGEST_STRIDE = 0.6  # alpha falls to no less than this share of it
 cdef double HIGHEST_PRICE = 1e300  # an infinite one would make NaN of a zero coefficient
 cdef double WAYPOINT_TOLERANCE = 1e-3
 cdef Py_ssize_t BOLD_ROUNDS = 3  # later ones never raise the objective, so a solve cannot cycle
-cdef Py_ssize_t POLISHING_ROUNDS = 8
+cdef Py_ssize_t POLISHING_ROUNDS = 30
 cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the gap reaches a new low
 
 
@@ -214,7 +214,7 @@ cdef class PathSolver:
     cdef void measure(self) noexcept nogil:
         """Set `gap` by the formula above, relative to the objective at zero; `objective`; `optimal`."""
         cdef double squares = self.loss.refresh(), share = 1, l1_total = 0, gap = 0
-        cdef double coef, slope, reach, excess, doubt = 0
+        cdef double coef, slope, reach, excess, doubt = 0, slack = self.tol / 10
         cdef Py_ssize_t term
         cdef Penalty* penalty
         self.estimate_rounding()
@@ -225,8 +225,10 @@ cdef class PathSolver:
             if abs(slope) > penalty.l1 + penalty.rounding:
                 if (penalty.upper if slope > 0 else -penalty.lower) == INFINITY:
                     share = min(share, (penalty.l1 + penalty.rounding) / abs(slope))
-                if abs(pull(coef, self.loss.slopes[term], penalty)) > penalty.rounding + 1e-9 * penalty.l1:
-                    self.optimal = False
+            elif coef == 0:
+                continue
+            if abs(pull(coef, self.loss.slopes[term], penalty)) > penalty.rounding + slack * penalty.l1:
+                self.optimal = False
         for term in range(self.loss.size):
             penalty, coef = &self.penalties[term], self.loss.coefs[term]
             slope = share * (self.loss.slopes[term] - penalty.l2 * coef)
