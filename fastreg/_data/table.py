@@ -151,7 +151,7 @@ def _has_order(series: Any, dtype: Any) -> bool:
 def _narwhals_values(series: Any, dtype: Any, n_rows: int) -> Any:
     import narwhals as nw
 
-    if dtype.is_float() or ((_has_numpy_type(dtype) or dtype.is_boolean()) and not series.null_count()):
+    if dtype.is_float() or ((_has_numpy_type(dtype) or dtype == nw.Boolean) and not series.null_count()):
         return series.to_native().to_numpy()
     if dtype.is_decimal():
         return series.cast(nw.Float64).to_numpy()
