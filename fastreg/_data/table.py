@@ -171,7 +171,8 @@ def _categorical(series: Any, dtype: Any) -> pd.Categorical:
         labels = list(dtype.categories)
     else:
         labels = sorted(label for label in series.unique().to_list() if label is not None)
-    codes = series.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    # Older narwhals cannot make an Enum without labels, which a blank column would need.
+    codes = series.cast(nw.Enum(labels or [""])).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
 
 
