@@ -2,10 +2,10 @@
 
 import os
 import sys
-from pathlib import Path
+
+from fastreg._data.cgroups import memory_limit
 
 _ALWAYS_AFFORDABLE = 2**24
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ASSUMED_WINDOWS_MEMORY = 2**34
 
 
@@ -17,10 +17,8 @@ def memory_budget() -> float:
         return _ASSUMED_WINDOWS_MEMORY / 2
     import resource
 
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), memory_limit()]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    settings = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
-    limits += [int(setting) for setting in settings if setting.isdigit()]
     return min(limit for limit in limits if limit > 0) / 2
 
 

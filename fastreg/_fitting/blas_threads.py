@@ -1,18 +1,66 @@
-"""Holds BLAS to one thread while any fit runs threads of its own."""
+"""Holds BLAS to one thread while a fit runs threads of its own."""
 
+import functools
 import os
 import threading
-from typing import Any
+from typing import Any, TypeAlias
+
+from fastreg._kernels.libraries import loaded_libraries
+
+# Libraries, each with a number of threads.
+Counts: TypeAlias = list[tuple[Any, int]]
+
+
+@functools.cache
+def _libraries() -> tuple[list[Any], list[Any]]:
+    """Those with one count for the whole process, and those with a count for each calling thread."""
+    loaded = loaded_libraries()
+    shared, per_thread = [], []
+    for library in (library for library in loaded if library.user_api == "blas"):
+        if library.internal_api == "openblas" and library.threading_layer == "openmp":
+            per_thread += [runtime for runtime in loaded if runtime.user_api == "openmp"]
+        elif "MKL_Set_Num_Threads_Local" in getattr(library, "check_symbols", ()):
+            per_thread.append(library)
+        else:
+            shared.append(library)
+    return shared, per_thread
+
+
+def counts_of_this_thread() -> Counts:
+    """What a new thread must be given, because it starts from the libraries' defaults."""
+    return _read_counts(_libraries()[1])
+
+
+def set_counts(counts: Counts) -> None:
+    for library, count in counts:
+        # From threadpoolctl 3.8, the first thread to call set_num_threads owns OpenBLAS's count, and calls
+        # from other threads do nothing. Fits start and end on any thread, and must not own what users set.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
+def _read_counts(libraries: list[Any]) -> Counts:
+    return [(library, library.num_threads) for library in libraries]
+
+
+def _limit(libraries: list[Any]) -> Counts:
+    """Returns the counts that it replaced."""
+    found = [(library, count) for library, count in _read_counts(libraries) if count != 1]
+    set_counts([(library, 1) for library, _ in found])
+    return found
+
+
+def _restore(found: Counts) -> None:
+    """A count that is no longer 1 was set by the user in the meantime, and stays."""
+    set_counts([(library, count) for library, count in found if library.num_threads == 1])
 
 
 class BlasLimit:
-    """The limit is process-wide, so the first holder sets it and the last one restores it."""
+    """The first holder limits the shared counts and the last restores them. Each also limits its thread's."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: set[object] = set()
-        self._libraries: Any = None
-        self._limiter: Any = None
+        self._shared: Counts = []
+        self._holders: dict[object, Counts] = {}
         if hasattr(os, "register_at_fork"):
             # A fork waits for the lock, so that no child sees the limit half set.
             os.register_at_fork(
@@ -23,20 +71,18 @@ class BlasLimit:
 
     def hold(self, holder: object) -> None:
         with self._lock:
-            if self._libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self._libraries = ThreadpoolController().select(user_api="blas")
-            if self._limiter is None:
-                self._limiter = self._libraries.limit(limits=1)
-            self._holders.add(holder)
+            shared, per_thread = _libraries()
+            if not self._holders:
+                self._shared = _limit(shared)
+            self._holders[holder] = _limit(per_thread)
 
     def release(self, holder: object) -> None:
+        """Call it on the thread that called `hold`."""
         with self._lock:
-            self._holders.discard(holder)
-            if self._limiter is not None and not self._holders:
-                self._limiter.restore_original_limits()
-                self._limiter = None
+            _restore(self._holders.pop(holder, []))
+            if not self._holders:
+                _restore(self._shared)
+                self._shared = []
 
     def _forget_holders(self) -> None:
         # The threads that held the limit do not exist in a forked child.

@@ -52,6 +52,9 @@ class Progress:
             self._bar.close()
 
     def _is_due(self) -> bool:
-        if self._setting == "auto":
-            return time.monotonic() - self._started > _DELAY_SECONDS and _someone_is_watching()
-        return bool(self._setting)
+        if self._setting == "auto" and time.monotonic() - self._started <= _DELAY_SECONDS:
+            return False
+        # A windowed program or a daemon has no standard error.
+        if not self._setting or sys.stderr is None or getattr(sys.stderr, "closed", False):
+            return False
+        return self._setting != "auto" or _someone_is_watching()

@@ -1,15 +1,18 @@
 """The threads of one call to fit. No pool outlives the call, so forking afterwards is safe."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
+from functools import partial
 from itertools import pairwise
 from typing import Self, TypeVar
 
+from fastreg._data.cgroups import cpu_quota
 from fastreg._fitting.blas_threads import BLAS_LIMIT
-from fastreg._fitting.detached import start_detached
 from fastreg._fitting.progress import Progress
+from fastreg._fitting.threads import Pool, start_detached
 from fastreg._kernels.control import Control
 
 Item = TypeVar("Item")
@@ -26,8 +29,13 @@ _MOST_SHARED_BYTES = 2**27
 _POLL_SECONDS = 0.1
 
 
-def _available_cores() -> int:
+def _visible_cores() -> int:
+    """BLAS starts a thread for each of these, whatever the quota."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _available_cores() -> int:
+    return math.ceil(min(_visible_cores(), cpu_quota()))
 
 
 class Workers:
@@ -40,16 +48,18 @@ class Workers:
         self._total: int | None = None
         self._unit = "steps"
         self._caller = threading.get_ident()
-        self._pool: ThreadPoolExecutor | None = None
+        self._pool: Pool | None = None
         self._limits_blas = False
 
     def __enter__(self) -> Self:
+        # Left alone, BLAS takes every core even for a small product.
+        self._limit_blas(self._n_jobs is not None and self._n_threads() < _visible_cores())
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self.control.cancelled = error_type is not None
         if self._pool is not None:
-            self._pool.shutdown(wait=error_type is None, cancel_futures=True)
+            self._pool.close(wait=error_type is None)
         self._limit_blas(False)
         self._progress.close()
 
@@ -91,7 +101,7 @@ class Workers:
             return self.run(task, cost)
         self._stop_if_cancelled()
         if threading.get_ident() == self._caller:
-            self._limit_blas(cost < _WORTH_BLAS_THREADS or self._n_threads() < max(_available_cores(), 2))
+            self._limit_blas(cost < _WORTH_BLAS_THREADS or self._n_threads() < max(_visible_cores(), 2))
         return self._results([start_detached(task)])[0]
 
     def begin_stage(self, total: int | None, unit: str) -> None:
@@ -114,8 +124,8 @@ class Workers:
 
     def _submit(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Future[Result]]:
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self._n_threads(), thread_name_prefix="fastreg")
-        return [self._pool.submit(task, item) for item in items]
+            self._pool = Pool(self._n_threads())
+        return self._pool.submit([partial(task, item) for item in items])
 
     def _results(self, futures: list[Future[Result]]) -> list[Result]:
         pending = set(futures)

@@ -5,7 +5,8 @@ wrappers hold the GIL, so a fit does its dense algebra here.
 """
 
 import numpy as np
-from threadpoolctl import threadpool_info
+
+from fastreg._kernels.libraries import loaded_libraries
 
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
@@ -14,7 +15,7 @@ cdef int ONE = 1
 cdef double UNIT = 1
 # These builds of OpenBLAS multiply small matrices without repacking them, but only through dgemm.
 cdef bint HAS_SMALL_KERNELS = not {"SkylakeX", "Cooperlake", "SapphireRapids"}.isdisjoint(
-    [library.get("architecture") for library in threadpool_info()]
+    [getattr(library, "architecture", None) for library in loaded_libraries()]
 )
 
 

@@ -15,7 +15,7 @@ from fastreg._kernels.blas cimport (
 )
 from fastreg._kernels.control cimport Control, Scratch
 from fastreg._kernels.tiles cimport (
-    Source, Span, add_column_squares, as_source, as_span, load_tile, place, subspan, tile_capacity,
+    Source, Span, add_column_squares, as_places, as_source, as_span, load_tile, place, subspan, tile_capacity,
 )
 
 cdef Py_ssize_t ORIGIN_ROWS = 8
@@ -55,7 +55,7 @@ cdef void find_origin(
 
 def origin_of(dense, rows, const double[::1] weights):
     """A point near the weighted mean of these rows that equals every constant column exactly."""
-    origin = np.zeros(dense.shape[1])
+    origin, rows = np.zeros(dense.shape[1]), as_places(rows)
     cdef double[::1] out = origin
     cdef Source source = as_source(dense)
     cdef Span row_span = as_span(rows, dense.shape[0]), columns
@@ -226,14 +226,15 @@ cdef class Accumulator:
             entry(self.products, i, term)[0] = 0
 
 
-def sum_moments(dense, sparse, targets, weights, rows, const Py_ssize_t[::1] edges, Control control):
+def sum_moments(dense, sparse, targets, weights, rows, edges, Control control):
     """The moments of each set rows[edges[i]:edges[i + 1]], stacked along a first axis.
 
     `sparse` is None or the (row starts, columns, values, column count) of a CSR block. Returns the
     weights, origins, offsets, squares and products that `Moments` describes.
     """
     cdef Accumulator accumulator = Accumulator(dense, sparse, targets, weights)
-    return accumulator.sum_sets(as_span(rows, dense.shape[0]), edges, control)
+    rows = as_places(rows)
+    return accumulator.sum_sets(as_span(rows, dense.shape[0]), as_places(edges), control)
 
 
 def merge_products(

@@ -2,6 +2,7 @@ from fastreg._data.design import Floats
 from fastreg._kernels.control import Control
 from fastreg._kernels.loss import Loss
 
+CLOSE_FIT_SHARE: float
 SLOPE_ROUNDING: float
 
 class PathSolver:

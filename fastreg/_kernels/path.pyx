@@ -25,6 +25,8 @@ from fastreg._kernels.penalty cimport Penalty, clip, pull, stop_at_wall
 
 cdef double ROUNDING = 64 * DBL_EPSILON
 SLOPE_ROUNDING = ROUNDING
+cdef double CLOSE_FIT = 1e-4  # residual squares, as a share of the target's
+CLOSE_FIT_SHARE = CLOSE_FIT
 cdef double LONGEST_STRIDE = 0.6  # alpha falls to no less than this share of itself in one solve
 cdef double HIGHEST_PRICE = 1e300  # an infinite one would make NaN of a zero coefficient
 cdef double WAYPOINT_TOLERANCE = 1e-3
@@ -186,7 +188,7 @@ cdef class PathSolver:
         extend_line(self.loss.tracked, self.earlier_tracked, self.loss.n_tracked, ratio)
 
     cdef void converge(self, double tol, Py_ssize_t polishing_rounds) noexcept nogil:
-        """Descend until the gap is within tol. Where rounds are exact, a few more reach the optimum."""
+        """Descend until the gap is within tol, and then for a few more rounds towards the optimum."""
         cdef double lowest_objective = INFINITY, lowest_gap = INFINITY
         cdef Py_ssize_t stalled = 0, first_round = self.rounds
         while stalled < PATIENCE and not self.control.cancelled:
@@ -196,11 +198,17 @@ cdef class PathSolver:
             if self.rounds >= self.max_rounds:
                 return
             if self.gap <= tol:
-                if self.optimal or polishing_rounds == 0 or not self.descent.exact:
+                if self.optimal or polishing_rounds == 0 or not self.is_worth_polishing(tol):
                     return
                 polishing_rounds -= 1
             stalled = 0 if self.objective < lowest_objective or self.gap < lowest_gap else stalled + 1
             lowest_objective, lowest_gap = min(lowest_objective, self.objective), min(lowest_gap, self.gap)
+
+    cdef bint is_worth_polishing(self, double tol) noexcept nogil:
+        """Always, where rounds are exact. Else when a dominant term makes tol large beside the residuals."""
+        return self.descent.exact or (
+            self.gap * CLOSE_FIT * self.loss.total_squares > tol * self.residual_squares
+        )
 
     cdef void estimate_rounding(self) noexcept nogil:
         """A slope is a sum of products, each of which has lost its last bits."""
@@ -235,7 +243,9 @@ cdef class PathSolver:
             squares += penalty.l2 * coef * coef
             l1_total += penalty.l1 * abs(coef)
             doubt += penalty.rounding * abs(coef)
-            gap += penalty.l1 * abs(coef) - slope * coef
+            # A slope that balances its penalty to within rounding adds only to the doubt.
+            excess = penalty.l1 * abs(coef) - slope * coef
+            gap += excess if abs(excess) > penalty.rounding * abs(coef) else 0
             excess = abs(slope) - penalty.l1
             if excess > penalty.rounding:
                 reach = penalty.upper if slope > 0 else -penalty.lower

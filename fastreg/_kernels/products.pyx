@@ -9,7 +9,7 @@ from fastreg._kernels.blas cimport (
 )
 from fastreg._kernels.control cimport Control, Scratch
 from fastreg._kernels.tiles cimport (
-    Source, Span, add_column_squares, as_source, as_span, load_tile, subspan, tile_capacity,
+    Source, Span, add_column_squares, as_places, as_source, as_span, load_tile, subspan, tile_capacity,
 )
 
 cdef Py_ssize_t TILE_SIZE = 16384  # elements, sized for the second-level cache
@@ -32,6 +32,7 @@ cdef class CentredBlock:
     cdef Py_ssize_t top, left  # where in Z the last loaded tile lies
 
     def __init__(self, dense, rows, columns, centres, root_weights, Control control):
+        rows, columns = as_places(rows), as_places(columns)
         self.owners = dense, rows, columns
         self.source = as_source(dense)
         self.rows, self.columns = as_span(rows, dense.shape[0]), as_span(columns, dense.shape[1])
@@ -149,8 +150,9 @@ cdef void scale_columns(Matrix tile, const double* scales) noexcept nogil:
                 tile.data[j * tile.leading + i] *= scale
 
 
-def store_gram_rows(double[:, ::1] gram, const Py_ssize_t[::1] slots, const double[:, ::1] rows):
-    """Write the last rows of a symmetric matrix, and so its last columns, to gram[slots][:, slots]."""
+def store_gram_rows(double[:, ::1] gram, places, const double[:, ::1] rows):
+    """Write the last rows of a symmetric matrix, and so its last columns, to gram[places][:, places]."""
+    cdef const Py_ssize_t[::1] slots = as_places(places)
     cdef Py_ssize_t strip, i, j, known = rows.shape[1] - rows.shape[0]
     with nogil:
         for strip in range(0, rows.shape[1], 8):

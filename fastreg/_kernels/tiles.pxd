@@ -26,6 +26,7 @@ cdef struct Source:
 
 
 cdef Source as_source(array) except *
+cdef as_places(places)
 cdef Span as_span(places, Py_ssize_t size) except *
 cdef Py_ssize_t tile_capacity(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
 cdef Matrix load_tile(

@@ -1,5 +1,7 @@
 """Reads dense data in place, one cache-sized tile at a time: centred, weighted and in float64."""
 
+import numpy as np
+
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 
@@ -21,8 +23,13 @@ cdef Source as_source(array) except *:
     return source
 
 
+cdef as_places(places):
+    """A slice, or indices as the kernels read them. NumPy 1 on Windows makes them 32 bits wide."""
+    return places if isinstance(places, slice) else np.ascontiguousarray(places, dtype=np.intp)
+
+
 cdef Span as_span(places, Py_ssize_t size) except *:
-    """From a slice or an index array, which the caller keeps alive, along an axis of `size` places."""
+    """From the result of `as_places`, which the caller keeps alive, along an axis of `size` places."""
     cdef const Py_ssize_t[::1] listed
     if isinstance(places, slice):
         start, stop, _ = places.indices(size)

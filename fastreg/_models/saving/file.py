@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,16 @@ def read_file(path: str | os.PathLike[str]) -> Any:
         )
     require(type(version) is int and version == VERSION, "its format version is unknown")
     _, _, checksum, model = fields_of(saved, "format", "version", "sha256", "model")
-    require(checksum == _checksum(_canonical(model)), "it was changed after saving, as its checksum shows")
+    if checksum != _checksum(_canonical(model)):
+        raise ValueError(
+            "It was changed after saving, as its checksum shows. A formatter that rewrites numbers, as jq "
+            "can, changes it too. Use the file as it was saved."
+        )
     return model
 
 
 def _canonical(model: Any) -> str:
-    """One spelling for equal values, so that the checksum survives re-indenting and new line endings."""
+    """One spelling for equal values, so that the checksum does not depend on spaces or line endings."""
     return json.dumps(model, allow_nan=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -59,17 +64,25 @@ def _checksum(text: str) -> str:
 
 
 def _replace(destination: Path, content: bytes) -> None:
-    """The new file takes the permissions of the one that it replaces, or else those of any new file."""
-    earlier_mode = stat.S_IMODE(destination.stat().st_mode) if destination.exists() else None
-    mode = 0o666 if earlier_mode is None else earlier_mode
+    """The new file takes the owner and permissions of the one that it replaces, if there is one."""
+    earlier = destination.stat() if destination.exists() else None
+    mode = 0o666 if earlier is None else stat.S_IMODE(earlier.st_mode)
     temporary = destination.with_name(f".fastreg-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             file.flush()
+            if earlier is not None and os.name == "posix":
+                _copy_access(earlier, file.fileno())
             os.fsync(file.fileno())
-        if earlier_mode is not None:
-            temporary.chmod(earlier_mode)  # with the bits that the umask took
         os.replace(temporary, destination)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _copy_access(earlier: os.stat_result, descriptor: int) -> None:
+    # One at a time, because only root may give a file away, but any member of a group may keep the group.
+    for owner, group in (-1, earlier.st_gid), (earlier.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    os.fchmod(descriptor, stat.S_IMODE(earlier.st_mode))  # with the bits that the umask took
