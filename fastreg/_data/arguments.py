@@ -1,27 +1,30 @@
 """y, the weights and the row labels, each given as values or as the names of columns of X."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from fastreg._data.arrays import (
     as_array,
     as_numbers,
-    checked_weights,
     require_finite_targets,
     require_length,
+    require_valid_weights,
 )
 from fastreg._data.cells import numbers_of
-from fastreg._data.columns import Mask, read_column
+from fastreg._data.columns import Mask, read_column, read_labels
 from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import counted, quoted
-from fastreg._data.names import Name
+from fastreg._data.graphs import require_same_order
+from fastreg._data.names import Name, is_tuple_name
 from fastreg._data.sparse import is_sparse
-from fastreg._data.table import Table, as_table, unwrapped
+from fastreg._data.table import Table, as_table, in_memory, is_query, unwrapped
+from fastreg._data.variables import with_one_spelling
 
 # In place of y, where there is none by design. None is a user's mistake.
 NO_TARGET: Any = object()
@@ -37,10 +40,20 @@ class Arguments:
     # The columns of X that these came from.
     sources: list[Name] = field(default_factory=list)
 
-    def take(self, rows: Indices) -> None:
-        self.targets = self.targets[rows]
-        self.weights = None if self.weights is None else self.weights[rows]
-        self.labels = {argument: values[rows] for argument, values in self.labels.items()}
+    def take(self, rows: Indices) -> "Arguments":
+        weights = None if self.weights is None else self.weights[rows]
+        labels = {argument: values[rows] for argument, values in self.labels.items()}
+        return replace(self, targets=self.targets[rows], weights=weights, labels=labels)
+
+    def gaps(self) -> dict[Name, Mask]:
+        """The rows in which each argument is missing."""
+        gaps: dict[Name, Mask] = {argument: pd.isna(values) for argument, values in self.labels.items()}
+        if self.weights is not None:
+            gaps["sample_weight"] = np.isnan(self.weights)
+        missing = np.isnan(self.targets)
+        if self.target_names is None:
+            return gaps | {"y": np.asarray(missing.any(axis=1))}
+        return gaps | dict(zip(self.target_names, missing.T, strict=False))
 
     def empty_rows(self, table: Table) -> Mask:
         """The rows with no value at all, here or in the table. One gap alone is a missing value."""
@@ -48,13 +61,16 @@ class Arguments:
             return np.zeros(table.n_rows, dtype=bool)
         return table.empty_rows(np.asarray(np.isnan(self.targets).all(axis=1)))
 
-    def check(self) -> None:
-        require_finite_targets(self.targets, self.target_names)
-        if self.weights is not None:
-            self.weights = checked_weights(self.weights)
-        for argument, values in self.labels.items():
+    def checked(self, rows: Indices | None) -> "Arguments":
+        """The values of these rows, or of all, which must be usable."""
+        own = self if rows is None else self.take(rows)
+        require_finite_targets(own.targets, own.target_names)
+        if own.weights is not None:
+            require_valid_weights(own.weights)
+        for argument, values in own.labels.items():
             if n_missing := int(pd.isna(values).sum()):
                 raise ValueError(f"{argument} is missing in {counted(n_missing, 'row')}. Fill or drop them.")
+        return own
 
 
 def read_arguments(
@@ -63,19 +79,36 @@ def read_arguments(
     """Read everything and check its length. The values are checked once the rows to keep are known."""
     arguments = _read_targets(table, n_rows, y)
     if sample_weight is not None:
-        if isinstance(sample_weight, float | int) and (
-            table is None or sample_weight not in table.header.positions
-        ):
-            sample_weight = np.full(n_rows, sample_weight)
-        weights = _resolve(table, sample_weight, "sample_weight", arguments.sources)
-        arguments.weights = _numbers(weights, "sample_weight")
-        require_length(arguments.weights, n_rows, "sample_weight")
+        if isinstance(sample_weight, float | int | np.number):
+            sample_weight = _constant_weights(table, n_rows, sample_weight)
+        weights = _numbers(
+            _resolve(table, sample_weight, "sample_weight", arguments.sources), "sample_weight"
+        )
+        require_length(weights, n_rows, "sample_weight")
+        arguments.weights = np.ascontiguousarray(weights)
     for argument, given in (labels or {}).items():
         if given is not None:
             values = as_array(_resolve(table, given, argument, arguments.sources), argument)
             require_length(values, n_rows, argument)
-            arguments.labels[argument] = values
+            arguments.labels[argument] = _as_one_kind(values, argument)
     return arguments
+
+
+def _constant_weights(table: Table | None, n_rows: int, weight: Any) -> Floats:
+    if table is not None and isinstance(weight, int | np.integer) and weight in table.header.positions:
+        raise ValueError(
+            f"sample_weight={weight} could be a weight for every row or the name of a column. Pass "
+            f"{float(weight)} for the first, or {str(weight)!r} for the second."
+        )
+    return np.full(n_rows, weight)
+
+
+def _as_one_kind(labels: NDArray[Any], argument: str) -> NDArray[Any]:
+    """So that 7 and "7" are one group, or one fold."""
+    if labels.dtype != object or not infer_dtype(labels, skipna=True).startswith("mixed"):
+        return labels
+    column = with_one_spelling(read_labels(labels, argument))
+    return np.array(column.labels, dtype=object)[column.codes]
 
 
 def _read_targets(table: Table | None, n_rows: int, y: Any) -> Arguments:
@@ -92,7 +125,7 @@ def _read_targets(table: Table | None, n_rows: int, y: Any) -> Arguments:
         names = [_find(table, name, "y") for name in ([y] if single else y)]
         assert table is not None
         return Arguments(_number_columns(table, names), names, single, sources=list(names))
-    _check_alignment(table, y, "y")
+    y = _aligned(table, y, "y")
     if (own_table := as_table(y)) is not None:
         names = list(own_table.header.names)
         return _shaped(_number_columns(own_table, names), n_rows, names)
@@ -120,8 +153,7 @@ def _numbers(values: Any, argument: str) -> Floats:
 
 def _is_name(table: Table | None, given: Any) -> bool:
     if isinstance(given, tuple):
-        is_short = table is not None and all(np.isscalar(part) for part in given)
-        return is_short and table is not None and given in table.header.positions
+        return table is not None and is_tuple_name(given, table.header.positions)
     return isinstance(given, str) or (table is not None and isinstance(given, int | np.integer))
 
 
@@ -148,15 +180,28 @@ def _find(table: Table | None, name: Name, argument: str) -> Name:
 def _resolve(table: Table | None, given: Any, argument: str, sources: list[Name]) -> Any:
     """The values of an argument. If it names a column, that column is added to `sources`."""
     if not _is_name(table, given):
-        _check_alignment(table, given, argument)
-        return given
+        return _aligned(table, given, argument)
     sources.append(_find(table, given, argument))
     assert table is not None
     return pd.Series(table.values(sources[-1]), name=sources[-1], copy=False)
 
 
-def _check_alignment(table: Table | None, given: Any, argument: str) -> None:
-    """Rows are paired by position, so two indexes that say otherwise are a mistake."""
+def _aligned(table: Table | None, given: Any, argument: str) -> Any:
+    """Values whose rows can be paired with those of X by position."""
+    if type(given) is np.ndarray:
+        return given
+    if is_query(given):
+        raise ValueError(
+            f"{argument} is a query, whose rows have no fixed order. Name a column of X instead."
+        )
+    given = in_memory(given)
+    require_same_order(None, given, argument)
+    _check_index(table, given, argument)
+    return given
+
+
+def _check_index(table: Table | None, given: Any, argument: str) -> None:
+    """Two indexes that pair the rows otherwise are a mistake."""
     if table is None or table.index is None or not isinstance(given, pd.Series | pd.DataFrame):
         return
     ours, theirs = table.index, given.index

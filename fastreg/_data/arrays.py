@@ -66,7 +66,7 @@ def _objects_as_numbers(array: NDArray[Any], argument: str) -> Floats:
 
 
 def _not_numbers(argument: str, samples: list[Any]) -> ValueError:
-    remedy = "Pass a DataFrame to have text treated as labels." if argument == "X" else "Convert it first."
+    remedy = "Pass a DataFrame to have text treated as labels." if argument == "X" else "Map it to numbers."
     return ValueError(f"{argument} must hold real numbers, but has values like {quoted(samples)}. {remedy}")
 
 
@@ -115,12 +115,15 @@ def require_finite_targets(targets: Floats, names: list[Any] | None) -> None:
     name = column if names is None else names[column]
     where = "" if names is None and targets.shape[1] == 1 else f" (column {name!r})"
     if np.isnan(targets[:, column]).all():
-        raise ValueError(f"y{where} is NaN (missing) in every row. Check the column, or drop these rows.")
+        raise ValueError(
+            f"y{where} is NaN (missing) in every row. If the rows of its file end in a separator, read it "
+            "with index_col=False."
+        )
     advice = ', or fit with Encoder(missing="drop")' if np.isnan(targets[:, column]).any() else ""
     raise ValueError(f"y{where} has {describe_non_finite(targets[:, column])}. Drop those rows{advice}.")
 
 
-def checked_weights(weights: Floats) -> Floats:
+def require_valid_weights(weights: Floats) -> None:
     if not all_finite(weights):
         raise ValueError(f"sample_weight has {describe_non_finite(weights)}. Weights must be finite.")
     if n_negative := np.count_nonzero(weights < 0):
@@ -128,16 +131,15 @@ def checked_weights(weights: Floats) -> Floats:
             f"sample_weight is negative in {counted(int(n_negative), 'row')}, down to {weights.min():g}. "
             "Weights must be 0 or more."
         )
-    return np.ascontiguousarray(weights)
 
 
-def require_rows(n_rows: int, has_weight: bool, n_dropped: int = 0) -> None:
-    if n_rows == 0 and n_dropped:
-        raise ValueError(
-            f'Every one of the {n_dropped:,} rows has a missing value, so missing="drop" leaves none. '
-            'Use missing="impute", or exclude the columns with the most gaps.'
-        )
-    if n_rows == 0:
-        raise ValueError("X has no rows (0 samples), and at least 1 is required.")
-    if not has_weight:
-        raise ValueError("sample_weight is zero in every row. At least one weight must be positive.")
+def missing_numbers_error(counts: Mapping[Any, Any]) -> ValueError:
+    columns = joined([f"{name!r} ({counted(count, 'row')})" for name, count in counts.items()])
+    return ValueError(
+        f"X has missing numbers (NaN) in {counted(len(counts), 'column')}: {columns}. {MISSING_REMEDY}"
+    )
+
+
+def infinity_error(name: Any, values: Floats) -> ValueError:
+    rows = counted(int(np.isinf(values).sum()), "row")
+    return ValueError(f"Column {name!r} has infinity in {rows}. Replace those values or drop the rows.")

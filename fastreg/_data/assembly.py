@@ -14,7 +14,7 @@ from fastreg._data.sparse import densify_filled
 _REMEDY = "Use fewer terms, or fit the table in chunks."
 
 
-def assemble(effects: Sequence[Effect], cells: Cells, n_rows: int, weights: Floats | None = None) -> Design:
+def assemble(effects: Sequence[Effect], cells: Cells, n_rows: int) -> Design:
     curves = [effect for effect in effects if isinstance(effect, Curve)]
     dummies = [effect for effect in effects if isinstance(effect, Dummies) and effect.width]
     n_dense = sum(curve.width for curve in curves)
@@ -29,7 +29,7 @@ def assemble(effects: Sequence[Effect], cells: Cells, n_rows: int, weights: Floa
     is_sparse = _by_term(effects, [isinstance(effect, Dummies) for effect in effects])
     design = Design(dense, _dummy_block(dummies, cells, n_rows), np.argsort(is_sparse, kind="stable"))
     is_slope = _by_term(dummies, [effect.multiplier is not None for effect in dummies])
-    return densify_filled(design, weights, is_slope) if is_slope.any() else design
+    return densify_filled(design, is_slope) if is_slope.any() else design
 
 
 def _by_term(effects: Sequence[Effect], flags: list[bool]) -> NDArray[np.bool_]:

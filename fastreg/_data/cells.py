@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._data.arrays import all_finite
+from fastreg._data.arrays import all_finite, infinity_error, missing_numbers_error
 from fastreg._data.columns import Column, Labels, Mask, Numbers
 from fastreg._data.design import Floats, Indices
-from fastreg._data.diagnosis import infinity_error, missing_numbers_error, text_error
-from fastreg._data.effects import Cells
+from fastreg._data.diagnosis import describe_text
+from fastreg._data.effects import Cells, Dummies
 from fastreg._data.errors import counted, quoted
 from fastreg._data.names import Name
 from fastreg._data.table import Table
@@ -26,7 +26,7 @@ def numbers_of(column: Column, name: Name) -> Floats:
         return column.values
     occurring = [column.labels[code] for code in np.unique(column.codes)]
     if text := [label for label in occurring if isinstance(label, str)]:
-        raise text_error(name, text)
+        raise ValueError(describe_text({name: text}))
     values = [np.nan if label is None or isinstance(label, str) else label for label in column.labels]
     return np.array(values, dtype=np.float64)[column.codes]
 
@@ -36,7 +36,12 @@ def filled(variable: Number, values: Floats) -> Floats:
 
 
 def read_cells(
-    table: Table, sources: Sequence[Name], variables: Sequence[Variable], missing: str, unseen: str
+    table: Table,
+    sources: Sequence[Name],
+    variables: Sequence[Variable],
+    partial_crossings: Sequence[Dummies],
+    missing: str,
+    unseen: str,
 ) -> tuple[Cells, Indices | None]:
     """The cells of the rows that can be predicted, and those rows' positions unless that is all of them."""
     reader = _Reader(table, missing, unseen)
@@ -46,6 +51,9 @@ def read_cells(
             cells[variable.name] = reader.number(variable, source)
         else:
             cells[variable.name] = reader.factor(variable, source)
+    # Averaging over one pair of columns makes their labels unseen in any other pair, so the round repeats.
+    for effect in [*partial_crossings] * len(partial_crossings):
+        reader.pairs(effect, cells)
     kept = reader.kept_rows()
     if kept is not None:
         for name, cell in cells.items():
@@ -60,7 +68,7 @@ class _Reader:
         self._table, self._missing, self._unseen = table, missing, unseen
         self._skipped: list[Mask] = []
         self._gaps: dict[Name, Mask] = {}
-        self._strangers: dict[Name, tuple[Labels, Mask]] = {}
+        self._strangers: dict[Name, tuple[Indices, Sequence[Any], Mask]] = {}
 
     def number(self, variable: Number, source: Name) -> Floats:
         values = numbers_of(self._table.column(source), source)
@@ -85,11 +93,29 @@ class _Reader:
         if self._unseen == "nan":
             self._skipped.append((coded.levels == UNSEEN)[coded.codes])
         elif self._unseen == "error":
-            self._strangers[source] = column, (coded.levels == UNSEEN)[coded.codes]
+            self._strangers[source] = column.codes, column.labels, (coded.levels == UNSEEN)[coded.codes]
         return coded
 
+    def pairs(self, effect: Dummies, cells: dict[Name, Any]) -> None:
+        """A pair of labels that never occurred together is an unseen label of the two columns as one."""
+        slots, (first, second) = effect.slots(cells), effect.factors
+        is_unseen = effect.is_unseen_pair(slots)
+        if self._unseen == "average":
+            for factor in first, second:
+                codes, levels = cells[factor.name]
+                codes = np.where(is_unseen[slots.of_row], len(levels), codes)
+                cells[factor.name] = Coded(codes, np.append(levels, UNSEEN))
+        elif self._unseen == "nan":
+            self._skipped.append(is_unseen[slots.of_row])
+        # An unseen label has been noted already, under its own column.
+        elif (is_unseen := is_unseen & (np.min(slots.levels, axis=0) != UNSEEN)).any():
+            labels = [
+                (first.levels[row], second.levels[column]) for row, column in zip(*slots.levels, strict=True)
+            ]
+            self._strangers[f"{first.name}:{second.name}"] = slots.of_row, labels, is_unseen[slots.of_row]
+
     def kept_rows(self) -> Indices | None:
-        faults = [*self._gaps.values(), *(rows for _, rows in self._strangers.values())]
+        faults = [*self._gaps.values(), *(rows for *_, rows in self._strangers.values())]
         if not faults and not self._skipped:
             return None
         if faults and len(self._table.header.names) > 1:
@@ -104,9 +130,9 @@ class _Reader:
 
     def _report_strangers(self, kept: Mask) -> list[str]:
         reports = []
-        for name, (column, rows) in self._strangers.items():
-            if len(codes := column.codes[rows & kept]):
-                labels = sorted((column.labels[code] for code in np.unique(codes)), key=str)
+        for name, (of_row, all_labels, rows) in self._strangers.items():
+            if len(codes := of_row[rows & kept]):
+                labels = sorted((all_labels[code] for code in np.unique(codes)), key=str)
                 reports.append(
                     f"Column {name!r} has {counted(len(labels), 'label')} that "
                     f"{'was' if len(labels) == 1 else 'were'} not in the training data, "

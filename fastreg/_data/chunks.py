@@ -7,14 +7,13 @@ a chunk lacks is a column of zeros there, and a key that the final encoding lack
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._data.arguments import read_arguments
 from fastreg._data.dataset import Dataset, matrix_dataset, sample_dataset
 from fastreg._data.options import DEFAULT_OPTIONS, read_options
 from fastreg._data.parameters import Parameterised
-from fastreg._data.sample import Sample, read_sample
+from fastreg._data.sample import Sample, feature_names, keep_usable_rows, read_sample
 from fastreg._data.survey import Survey, survey_sample
 from fastreg._data.table import array_as_table, as_table
 
@@ -51,14 +50,6 @@ def chunk_labels(
     return read.labels if isinstance(read, Dataset) else read.arguments.labels
 
 
-def has_weighted_rows(chunk: Any, y: Any, sample_weight: Any) -> bool:
-    """Whether some row is neither wholly empty nor of weight zero."""
-    table = as_table(chunk)
-    arguments = read_arguments(table, chunk.shape[0], y, sample_weight, None)
-    counts = np.ones(chunk.shape[0], dtype=bool) if table is None else ~arguments.empty_rows(table)
-    return bool(counts.any() if arguments.weights is None else arguments.weights[counts].any())
-
-
 def prepare_chunk(
     chunk: Any,
     y: Any,
@@ -67,7 +58,7 @@ def prepare_chunk(
     encoder: Parameterised | None = None,
     survey: Survey | None = None,
 ) -> tuple[Dataset, Survey, Sequence[Hashable]]:
-    """The chunk's dataset, which may have no rows or no weight, its own survey, and its terms' keys.
+    """The chunk's dataset, which may have no rows, its own survey, and its terms' keys.
 
     `survey` is the merged result of the first pass, if the encoder needs one.
     """
@@ -91,13 +82,12 @@ def _read(
         return matrix_dataset(chunk, y, sample_weight, labels)
     table = table or array_as_table(chunk)
     arguments = read_arguments(table, table.n_rows, y, sample_weight, labels)
-    return read_sample(table, arguments, options, is_whole=False)
+    options = options.matched_to(table.header)
+    sample = read_sample(table, feature_names(table, arguments, options), arguments, options)
+    return keep_usable_rows(table, sample, is_whole=False)
 
 
 def _survey(read: Dataset | Sample) -> Survey:
     if isinstance(read, Sample):
         return survey_sample(read, is_whole=False).compressed()
-    n_rows = read.design.n_rows
-    return Survey(
-        read.encoding.features, n_rows, bool(n_rows if read.weights is None else read.weights.any())
-    )
+    return Survey(read.encoding.features, read.n_rows, read.left_out)

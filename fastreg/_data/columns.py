@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -16,9 +18,10 @@ from fastreg._data.names import Name
 # None is the missing label.
 Label: TypeAlias = str | int | float | bool | None
 Mask: TypeAlias = NDArray[np.bool_]
+# "text" was only inferred to be labels. "ordered" is declared too, and the labels are in the levels' order.
+Origin: TypeAlias = Literal["text", "declared", "ordered"]
 
 _FEW_ROWS = 32
-_NUMBER_CONTENTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _TIME_CONTENTS = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 
 
@@ -34,7 +37,7 @@ class Numbers:
     def is_blank(self) -> bool:
         return not len(self.values) or (math.isnan(self.values[0]) and bool(self.missing().all()))
 
-    def take(self, rows: Indices) -> "Numbers":
+    def take(self, rows: Indices | slice) -> "Numbers":
         return Numbers(self.values[rows], self.boolean)
 
 
@@ -43,8 +46,7 @@ class Labels:
     # Each row's position in `labels`, which are distinct but need not all occur.
     codes: Indices
     labels: list[Label]
-    # "text" was only inferred to be labels. "ordered" is declared too, and `labels` has the levels' order.
-    origin: Literal["text", "declared", "ordered"]
+    origin: Origin
 
     def missing(self) -> Mask:
         return self.codes == (self.labels.index(None) if None in self.labels else -1)
@@ -52,7 +54,7 @@ class Labels:
     def is_blank(self) -> bool:
         return not len(self.codes) or (self.labels[self.codes[0]] is None and bool(self.missing().all()))
 
-    def take(self, rows: Indices) -> "Labels":
+    def take(self, rows: Indices | slice) -> "Labels":
         return Labels(self.codes[rows], self.labels, self.origin)
 
 
@@ -66,13 +68,27 @@ def read_column(values: Any, name: Name, as_labels: bool = False) -> Column:
         return _from_categorical(values)
     if isinstance(dtype, pd.SparseDtype):
         return read_column(np.asarray(values), name, as_labels)
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return _from_categorical(values.__arrow_array__().to_pandas().array)
     if dtype.kind in "biuf" and not as_labels:
         return Numbers(_as_floats(values), dtype.kind == "b")
     if dtype.kind in "biufUT" or isinstance(dtype, pd.StringDtype):
         return _from_values(values, "declared" if as_labels else "text")
     return _from_objects(np.asarray(values, dtype=None if dtype.kind in "mM" else object), name, as_labels)
+
+
+def read_labels(values: Any, name: Name) -> Labels:
+    column = read_column(values, name, as_labels=True)
+    assert isinstance(column, Labels)
+    return column
+
+
+def from_dictionary(array: Any) -> pd.Categorical:
+    """Arrow's dictionaries may differ by chunk, and may have null or repeated entries or unsigned codes."""
+    indices, entries = [np.empty(0, dtype=np.intp)], [None]
+    for chunk in array.chunks:
+        indices.append(chunk.indices.cast("int64").fill_null(-len(entries)).to_numpy() + len(entries))
+        entries += chunk.dictionary.to_pylist()
+    codes, categories = pd.factorize(np.fromiter(entries, dtype=object))
+    return pd.Categorical.from_codes(codes[np.concatenate(indices)], pd.Index(categories, dtype=object))
 
 
 def _as_floats(values: Any) -> Floats:
@@ -97,11 +113,15 @@ def _from_objects(values: NDArray[Any], name: Name, as_labels: bool) -> Column:
     contents = infer_dtype(present) if len(present) else "empty"
     if contents == "string":
         return _from_values(values, "text")
-    if contents not in _NUMBER_CONTENTS:
+    # fillna(0) leaves whole numbers among booleans or Decimals.
+    kinds = set(map(type, present))
+    if contents in _TIME_CONTENTS or not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
         raise _unusable(present, name, contents)
     numbers = np.full(len(values), np.nan)
     numbers[~missing] = present
-    return Numbers(numbers, contents == "boolean")
+    return Numbers(
+        numbers, not kinds.isdisjoint((bool, np.bool_)) and bool(np.isin(numbers[~missing], (0, 1)).all())
+    )
 
 
 def _unusable(values: NDArray[Any], name: Name, contents: str) -> ValueError:
@@ -135,7 +155,7 @@ def lone_category(values: pd.Categorical) -> Labels:
     return _tidied(np.zeros(1, dtype=np.intp), [values.categories[code] if code >= 0 else np.nan], "declared")
 
 
-def _from_values(values: Any, origin: Literal["text", "declared"]) -> Labels:
+def _from_values(values: Any, origin: Origin) -> Labels:
     if len(values) > _FEW_ROWS:
         codes, distinct = pd.factorize(values.astype(object) if values.dtype.kind == "T" else values)
         return _tidied(codes, distinct.tolist(), origin)
@@ -144,7 +164,7 @@ def _from_values(values: Any, origin: Literal["text", "declared"]) -> Labels:
     return _tidied(np.array(few, dtype=np.intp), list(seen), origin)
 
 
-def _tidied(codes: Indices, distinct: list[Any], origin: Literal["text", "declared", "ordered"]) -> Labels:
+def _tidied(codes: Indices, distinct: list[Any], origin: Origin) -> Labels:
     """Turn pandas' code -1 and blank text into the missing label, and all others into plain values."""
     labels = [value if type(value) is str and value.strip() else _plain_label(value) for value in distinct]
     if origin == "text" and None in labels and _are_digits(labels):
@@ -153,11 +173,16 @@ def _tidied(codes: Indices, distinct: list[Any], origin: Literal["text", "declar
     if len(codes) and codes.min() < 0:
         labels.append(None)
         codes = np.where(codes < 0, len(labels) - 1, codes)
-    if len(set(labels)) < len(labels):
-        merged: dict[Label, int] = {}
-        codes = np.array([merged.setdefault(label, len(merged)) for label in labels])[codes]
-        labels = list(merged)
-    return Labels(codes, labels, origin)
+    return merged_labels(codes, labels, origin)
+
+
+def merged_labels(codes: Indices, labels: list[Label], origin: Origin) -> Labels:
+    """With one code for labels that are equal."""
+    if len(set(labels)) == len(labels):
+        return Labels(codes, labels, origin)
+    merged: dict[Label, int] = {}
+    places = np.array([merged.setdefault(label, len(merged)) for label in labels], dtype=np.intp)
+    return Labels(places[codes], list(merged), origin)
 
 
 def _are_digits(labels: list[Label]) -> bool:

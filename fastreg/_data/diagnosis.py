@@ -1,21 +1,26 @@
-"""Signs that a file was not read as its author meant, and the messages that name them."""
+"""Every guess that a file was not read as its author meant. Each is made once, on a whole table."""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from fastreg._data.arrays import MISSING_REMEDY
 from fastreg._data.columns import Column, Numbers, dates_error
-from fastreg._data.design import Floats
-from fastreg._data.errors import counted, joined, quoted, warn
-from fastreg._data.names import Name, is_headerless, title
+from fastreg._data.errors import joined, quoted, warn
+from fastreg._data.names import Name, title
+
+# For each text column, the rows that have each label.
+LabelCounts: TypeAlias = Mapping[Name, Mapping[str, int]]
 
 _FEW_LABELS = 20
 _SAMPLE_SIZE = 200
-_FEWEST_TOTALLED_ROWS = 8
+_MOST_UNITS = 3
+_FEWEST_TOTALLED_VALUES = 12
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₦₱฿¢]|USD|EUR|GBP|CHF|INR|JPY|CNY|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CZK|BRL|MXN"
@@ -23,11 +28,9 @@ _CURRENCY = (
 )
 _SIGN = r"[-+\u2212\u2013]"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019_\s]*\d)?\.?(?:[eE][-+]?\d+)?"
-_NUMBER = re.compile(
-    rf"""(?:['"]|=")?\(?{_SIGN}?\s?{_CURRENCY}?\s?{_SIGN}?\(?{_DIGITS}\s?(?:{_CURRENCY}|[%‰-])?\)?['"]?"""
-)
-_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
-_QUANTITY = re.compile(rf"[<>~]?\s?{_SIGN}?{_DIGITS}\s?([^\W\d]|[°/²³]){{1,8}}\.?")
+_AMOUNT = rf"\(?{_SIGN}?\s?{_CURRENCY}?\s?{_SIGN}?\(?{_DIGITS}\s?"
+_NUMBER = re.compile(rf"""(?:['"]|=")?{_AMOUNT}(?:{_CURRENCY}|[%‰-])?\)?['"]?""")
+_QUANTITY = re.compile(rf"[<>~≈≤≥]?\s?{_AMOUNT}(?P<unit>(?:[^\d_-]\D{{0,19}}(?:(?<=[mtn^])[23])?)?)")
 _GAP = re.compile(
     r"(?i)[-?.*_\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|nil|missing|unknown|\\N|#[A-Z/0]+[!?]?"
 )
@@ -39,105 +42,70 @@ _DATE = re.compile(
     rf"(?:[T, ]+{_TIME})?"
 )
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u00ad\u200b\ufeff]")
-_TOTAL = re.compile(r"(?i)\s*(?:grand |sub-?)?totals?:?\s*")
-_RENAMED_COPY = re.compile(r"(.+)(?:\.1|_duplicated_0)")
 
 
-class Shift(NamedTuple):
-    """An empty last column beside an index that may really be the first column."""
+def check_text(columns: LabelCounts) -> None:
+    """Refuse text columns whose labels are really something else."""
+    numbers = {name: sorted(counts) for name, counts in columns.items() if _holds_numbers(name, counts)}
+    if numbers:
+        advice = f" If they are labels, say so with Encoder(categorical={list(numbers)!r})."
+        raise ValueError(describe_text(numbers) + advice)
 
-    column: Name
-    index_values: list[Any]
 
-
-def shift_error(shift: Shift) -> ValueError:
-    return ValueError(
-        f"The last column, {shift.column!r}, is empty and the index holds values such as "
-        f"{quoted(shift.index_values)}, as happens when the rows of a file end in a separator and its header "
-        "does not. Read the file with index_col=False. If the columns are in their right places, drop the "
-        "empty one, or name the index with rename_axis('row')."
+def describe_text(columns: Mapping[Name, Sequence[str]]) -> str:
+    """What is wrong with text where numbers belong. It shows first the values that stopped the reader."""
+    reports = []
+    for name, labels in columns.items():
+        if title(name) in map(title, labels):
+            return (
+                f"Column {name!r} has its own name among its values, so the file's header line is repeated. "
+                "Remove the repeated lines and read the file again."
+            )
+        shown = quoted(sorted(labels, key=lambda label: re.fullmatch(r"-?[\d.]+", label) is not None)[:4])
+        if not any(
+            _QUANTITY.fullmatch(label.strip()) or _NUMBER.fullmatch(label.strip()) for label in labels
+        ):
+            return (
+                f"Column {name!r} holds text, such as {shown}, where numbers are needed. Map it to numbers."
+            )
+        reports.append(f"Column {name!r} holds numbers that arrived as text, such as {shown}.")
+    return (
+        f"{' '.join(reports)} Read the file with the right decimal, thousands or na_values, or remove "
+        "symbols, units, notes and totals and convert the text with pd.to_numeric."
     )
 
 
-def missing_numbers_error(counts: Mapping[Name, Any]) -> ValueError:
-    columns = joined([f"{name!r} ({counted(count, 'row')})" for name, count in counts.items()])
-    return ValueError(
-        f"X has missing numbers (NaN) in {counted(len(counts), 'column')}: {columns}. {MISSING_REMEDY}"
-    )
-
-
-def infinity_error(name: Name, values: Floats) -> ValueError:
-    rows = counted(int(np.isinf(values).sum()), "row")
-    return ValueError(f"Column {name!r} has infinity in {rows}. Replace those values or drop the rows.")
-
-
-def text_error(name: Name, labels: Sequence[str], may_be_labels: bool = False) -> ValueError:
-    """The error for text where numbers belong. It shows first the values that stopped the reader."""
-    if any(title(label) == title(name) for label in labels):
-        return ValueError(
-            f"Column {name!r} has its own name among its values, so the file's header line is repeated. "
-            "Remove the repeated lines and read the file again."
-        )
-    words = [label for label in labels if not _NUMBER.fullmatch(label.strip())]
-    numbers = [label for label in labels if _NUMBER.fullmatch(label.strip())]
-    numbers.sort(key=lambda label: re.fullmatch(r"-?[\d.]+", label) is not None)
-    what = "numbers that arrived as text" if numbers or may_be_labels else "text where numbers are needed"
-    alternative = (
-        f" If they are labels, say so with Encoder(categorical=[{name!r}])." if may_be_labels else ""
-    )
-    return ValueError(
-        f"Column {name!r} holds {what}, such as {quoted(words[:3] + numbers[:3])}. Read the file with the "
-        "right decimal, thousands or na_values, or remove symbols, notes and totals and convert the column "
-        f"with pd.to_numeric.{alternative}"
-    )
-
-
-def check_text(name: Name, counts: Mapping[str, int]) -> None:
-    """Refuse a text column, given the row count of each label, if its labels are really something else."""
-    labels = sorted(counts)
-    if not labels:
-        return
-    sample = [label.strip() for label in labels[:: -(-len(labels) // _SAMPLE_SIZE)]]
+def _holds_numbers(name: Name, counts: Mapping[str, int]) -> bool:
+    """Text that is neither labels nor numbers is refused at once."""
+    sample = sorted(counts)[:: len(counts) // _SAMPLE_SIZE + 1]
     for separator in ";\t|":
-        if separator in str(name) and all(separator in label for label in sample):
+        if separator in str(name) and sample and all(separator in label for label in sample):
             raise ValueError(
                 f"Column {quoted([name])} is several columns in one. Read the file with sep={separator!r}."
             )
-    if {label.lower() for label in sample} <= {"true", "false"} and labels != sample:
+    if {label.lower() for label in sample} & {" true", " false"}:
         raise ValueError(
-            f"Column {name!r} holds booleans with spaces around them: {quoted(labels)}. Read the file with "
-            "skipinitialspace=True, or strip and convert the column."
+            f"Column {name!r} has a space before its booleans. Read the file with skipinitialspace=True."
         )
-    values = [label for label in sample if not _GAP.fullmatch(label)]
+    values = {label.strip(): counts[label] for label in sample if not _GAP.fullmatch(label.strip())}
     if len(dates := list(filter(_DATE.fullmatch, values))) > len(values) / 2:
         raise dates_error(name, dates[:2])
-    if _are_numbers(name, values, len(values) < len(sample), len(labels), sum(counts.values())):
-        raise text_error(name, labels, may_be_labels=True)
-    if totals := [label for label in labels if counts[label] == 1 and _TOTAL.fullmatch(label)]:
-        raise ValueError(
-            f"Column {name!r} has one row labelled {totals[0]!r}, which looks like a totals row. Drop that "
-            f"row, or keep it as a label with Encoder(categorical=[{name!r}])."
-        )
-
-
-def _are_numbers(name: Name, values: list[str], has_gaps: bool, n_labels: int, n_rows: int) -> bool:
-    many = n_labels > _FEW_LABELS or n_labels > max(5, n_rows / 2)
     numbers = list(filter(_NUMBER.fullmatch, values))
-    if many and len(numbers) <= len(values) / 2:
-        quantities = list(filter(_QUANTITY.fullmatch, values))
-        units = {re.sub(r".*\d\s?", "", quantity) for quantity in quantities}
-        return len(units) <= 3 and len(quantities) + len(numbers) > 0.9 * len(values) > 0
-    if not numbers or len(numbers) < len(values) / 2:
-        return False
-    is_formatted = not all(map(_WHOLE_NUMBER.fullmatch, numbers))
-    return many or is_formatted or (has_gaps and len(numbers) == len(values)) or title(name) in values
+    if len(counts) > _FEW_LABELS or len(counts) > max(5, sum(counts.values()) / 2):
+        units = Counter(match["unit"] for match in map(_QUANTITY.fullmatch, values) if match)
+        n_quantities = sum(count for _, count in units.most_common(_MOST_UNITS))
+        return len(numbers) > len(values) / 2 or n_quantities > 0.9 * len(values)
+    # A few numbers can well be labels. A stray note among them is rare; a real label, such as "m.2", is not.
+    is_formatted = not all(re.fullmatch(r"[-+]?\d+", number) for number in numbers)
+    if is_formatted and sum(map(values.__getitem__, numbers)) >= 0.9 * sum(values.values()):
+        return True
+    has_gaps = any(_GAP.fullmatch(label.strip()) for label in sample)
+    return bool(numbers) and (title(name) in values or (has_gaps and len(numbers) == len(values)))
 
 
-def warn_of_identifiers(counts_by_column: Mapping[Name, Mapping[str, int]]) -> None:
+def warn_of_identifiers(columns: LabelCounts) -> None:
     names = [
-        name
-        for name, counts in counts_by_column.items()
-        if len(counts) >= max(_FEW_LABELS, 0.9 * sum(counts.values()))
+        name for name, rows in columns.items() if len(rows) >= max(_FEW_LABELS, 0.9 * sum(rows.values()))
     ]
     if names:
         warn(
@@ -146,9 +114,9 @@ def warn_of_identifiers(counts_by_column: Mapping[Name, Mapping[str, int]]) -> N
         )
 
 
-def warn_of_spellings(labels_by_column: Mapping[Name, Sequence[str]]) -> None:
+def warn_of_spellings(columns: LabelCounts) -> None:
     reports = []
-    for name, labels in labels_by_column.items():
+    for name, labels in columns.items():
         spellings: dict[str, list[str]] = {}
         for label in labels:
             spellings.setdefault(_essence(label), []).append(label)
@@ -168,31 +136,11 @@ def _essence(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", label)).casefold().split()).rstrip(".")
 
 
-def check_copied_names(names: Sequence[Name], excluded: Sequence[Name]) -> None:
-    """CSV readers hide a duplicate header by calling the second 'price' 'price.1'."""
-    earlier: set[Name] = set()
-    for name in names:
-        if name in excluded:
-            continue
-        earlier.add(name)
-        match = isinstance(name, str) and name.endswith((".1", "_0")) and _RENAMED_COPY.fullmatch(name)
-        if not match or match[1] not in earlier or f"{match[1]}.0" in earlier:
-            continue
-        if not is_headerless(name) and not _NUMBER.fullmatch(match[0]):
-            raise ValueError(
-                f"Columns {match[1]!r} and {name!r} look like a duplicate column name in the file. Rename "
-                f"{name!r}, or leave it out with Encoder(exclude=[{name!r}])."
-            )
-
-
 def check_headerless(name: Name, column: Column) -> None:
     """A column without a header is left out if it is empty or numbers the rows. Anything else is refused."""
-    if column.is_blank() or str(name).startswith("__index_level_"):
+    is_first = not re.search(r"Unnamed: [1-9]", str(name))
+    if column.is_blank() or (is_first and isinstance(column, Numbers) and not (column.values % 1 > 0).any()):
         return
-    if isinstance(column, Numbers) and not re.search(r"Unnamed: [1-9]", str(name)):
-        values = column.values[~column.missing()]
-        if (values == np.round(values)).all() and len(np.unique(values)) == len(values):
-            return
     raise ValueError(
         f"Column {name!r} has values but no header. If it holds row names, read the file with index_col=0; "
         "if the file has lines above its header, use skiprows. Otherwise rename the column, or leave it out "
@@ -200,15 +148,40 @@ def check_headerless(name: Name, column: Column) -> None:
     )
 
 
-def check_totals(names: Sequence[Name], sums: Floats, last_values: Floats, n_rows: int) -> None:
-    """Refuse a table whose last row is, in most number columns, the sum of the rows above."""
-    if n_rows < _FEWEST_TOTALLED_ROWS:
+def looks_like_data(index: "pd.Index[Any] | None") -> bool:
+    """Whether an unnamed index is not what filtering, shuffling or joining leaves of row numbers."""
+    if index is None or index.names != [None] or index.dtype.kind in "mM" or len(index) < 2:
+        return False
+    if index.dtype.kind not in "iu" or index.min() < 0:
+        return True
+    # Identifiers that count from 1, or counts and flags.
+    is_repetitive = 4 * index.nunique() <= len(index) and np.mean(np.diff(index) > 0) <= 0.5
+    return bool(is_repetitive) or index.equals(pd.RangeIndex(1, len(index) + 1))
+
+
+def warn_of_shift(last_column: Name) -> None:
+    warn(
+        f"The last column, {last_column!r}, is empty and the index looks like data, as happens when the rows "
+        "of a file end in a separator and its header does not. If so, every column is in the wrong place: "
+        "read the file with index_col=False. If not, drop the empty column."
+    )
+
+
+def check_totals(names: Sequence[Name], blocks: Sequence[NDArray[Any]]) -> None:
+    """Refuse a last row that is, in most number columns, the sum of more values than chance allows."""
+    if len(blocks[0]) < 3:
         return
-    with np.errstate(all="ignore"):
-        is_total = (np.abs(sums / last_values - 2) < 1e-4) & (np.abs(last_values) > 1)
-    if np.count_nonzero(is_total) >= max(2, np.count_nonzero(np.isfinite(last_values)) / 2):
-        columns = quoted(names[column] for column in np.flatnonzero(is_total).tolist())
+    first, last = (np.concatenate([block[row] for block in blocks]) for row in (0, -1))
+    n_needed = max(1, np.count_nonzero(last == last) / 2)
+    if len(suspects := np.flatnonzero(np.abs(last) > 2 * np.fmax(np.abs(first), 0))) < n_needed:
+        return
+    columns, totalled = [column for block in blocks for column in block.T], {}
+    for place in suspects.tolist():
+        above, total = columns[place][:-1], float(last[place])
+        if np.nanmax(np.abs(above), initial=0) < abs(total) / 2 > 5e3 * abs(np.nansum(above) - total):
+            totalled[names[place]] = len(pd.unique(above))
+    if len(totalled) >= n_needed and sum(totalled.values()) >= _FEWEST_TOTALLED_VALUES:
         raise ValueError(
-            f"The last row is the sum of the rows above it in columns {columns}, so it looks like a totals "
+            f"The last row is the sum of the rows above it in {quoted(totalled)}, so it looks like a totals "
             "row. Drop it, for example with table.iloc[:-1]. If it is a real row, move it away from the end."
         )

@@ -1,6 +1,6 @@
 """Groups of terms: a column's main effect, or the interaction of two columns."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from fastreg._data.columns import Label
+from fastreg._data.columns import Label, Mask
 from fastreg._data.design import Floats, Indices
-from fastreg._data.names import Name, title
+from fastreg._data.names import Name
 from fastreg._data.variables import UNSEEN, Coded, Factor, Number, Variable
 
 # By column name: Floats for a Number, Coded for a Factor.
@@ -29,8 +29,8 @@ class Curve:
     def width(self) -> int:
         return self.variables[0].degree if len(self.variables) == 1 else 1
 
-    def terms(self, named: bool) -> list[str]:
-        stem = ":".join(title(variable.name, named) for variable in self.variables)
+    def terms(self, title: Callable[[Name], str]) -> list[str]:
+        stem = ":".join(title(variable.name) for variable in self.variables)
         if self.width > 1 and self.variables[0].recurrence is not None:
             return [f"poly({stem})[{order}]" for order in range(1, self.width + 1)]
         return [stem, *(f"{stem}^{power}" for power in range(2, self.width + 1))]
@@ -54,6 +54,14 @@ class Slots(NamedTuple):
     terms: Indices
 
 
+class SeenPairs(NamedTuple):
+    """The pairs of levels that occurred in training, baselines included, numbered as `combinations` are."""
+
+    pairs: tuple[int, ...]
+    # Each pair's share of the training weight, when unseen labels are averaged.
+    shares: tuple[float, ...] | None
+
+
 @dataclass(frozen=True)
 class Dummies:
     """One term for each level of a factor, or each combination of two, perhaps times a number."""
@@ -61,6 +69,9 @@ class Dummies:
     variables: tuple[Variable, ...]
     # For two factors, the pairs of levels that have a term, each as first * n_second_levels + second, rising.
     combinations: tuple[int, ...] | None = None
+    # Set if some pairs never occurred and there is no penalty. Their predictions would then depend on which
+    # levels are the baselines, so they count as unseen.
+    seen: SeenPairs | None = None
 
     @cached_property
     def factors(self) -> list[Factor]:
@@ -98,9 +109,9 @@ class Dummies:
         ]
         return zip(*labels, strict=True)
 
-    def terms(self, named: bool) -> list[str]:
+    def terms(self, title: Callable[[Name], str]) -> list[str]:
         parts = [
-            title(variable.name, named).replace("%", "%%") + ("[%s]" if isinstance(variable, Factor) else "")
+            title(variable.name).replace("%", "%%") + ("[%s]" if isinstance(variable, Factor) else "")
             for variable in self.variables
         ]
         template = ":".join(parts)
@@ -123,6 +134,26 @@ class Dummies:
         nearest = self._codes.searchsorted(wanted)
         return Slots(of_row, levels, np.where(self._codes[nearest] == wanted, nearest, NO_TERM))
 
+    def is_unseen_pair(self, slots: Slots) -> Mask:
+        """The slots that need a pair which never occurred. An unseen label stands for all of its column."""
+        assert self.seen is not None
+        (first, second), (height, width) = slots.levels, (len(factor.levels) for factor in self.factors)
+        rows, columns = np.divmod(self._seen_pairs, width)
+        is_seen = np.where(
+            first == UNSEEN,
+            (second != UNSEEN) & (np.bincount(columns, minlength=width)[second] == height),
+            np.where(
+                second == UNSEEN,
+                np.bincount(rows, minlength=height)[first] == width,
+                np.isin(first * width + second, self._seen_pairs),
+            ),
+        )
+        return ~is_seen
+
+    @cached_property
+    def _seen_pairs(self) -> Indices:
+        return np.array(self.seen.pairs if self.seen else (), dtype=np.intp)
+
     def averages(self, slots: Slots) -> Iterator[tuple[Indices, Floats]]:
         """Groups of slots with an unseen label, and the values of all terms there: the training shares."""
         if self.factors[0].shares is None:
@@ -131,6 +162,10 @@ class Dummies:
         for slot in np.flatnonzero(np.min(slots.levels, axis=0) == UNSEEN).tolist():
             groups.setdefault(tuple(levels[slot] for levels in slots.levels), []).append(slot)
         for group, members in groups.items():
+            if self.seen is not None and group == (UNSEEN, UNSEEN):
+                places = self._seen_pairs.searchsorted(self.combinations or ())
+                yield np.array(members), np.array(self.seen.shares)[places]
+                continue
             values = np.ones(self.width)
             for factor, level, term_levels in zip(self.factors, group, self._levels, strict=True):
                 values *= np.array(factor.shares)[term_levels] if level == UNSEEN else term_levels == level
@@ -146,6 +181,6 @@ def occurring_pairs(first: Indices, second: Indices, n_second: int) -> tuple[Ind
 Effect: TypeAlias = Curve | Dummies
 
 
-def effect_of(variables: tuple[Variable, ...], combinations: tuple[int, ...] | None = None) -> Effect:
+def effect_of(variables: tuple[Variable, ...]) -> Effect:
     numbers = tuple(variable for variable in variables if isinstance(variable, Number))
-    return Curve(numbers) if len(numbers) == len(variables) else Dummies(variables, combinations)
+    return Curve(numbers) if len(numbers) == len(variables) else Dummies(variables)

@@ -1,5 +1,6 @@
 """The public description of how a table becomes terms."""
 
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
@@ -7,13 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._data.arguments import NO_TARGET
+from fastreg._data.arguments import NO_TARGET, read_arguments
 from fastreg._data.dataset import prepare
 from fastreg._data.design import Design, Floats, Indices, Sparse
 from fastreg._data.encoding import Encoding
-from fastreg._data.errors import not_fitted
+from fastreg._data.errors import not_fitted, quoted
+from fastreg._data.leaks import refuse_leaked_target
 from fastreg._data.memory import require_memory
+from fastreg._data.names import title
 from fastreg._data.parameters import Parameterised
+from fastreg._data.table import Table, as_table, in_memory
 
 _KEEP_SPARSE = 'Keep the dummies sparse with set_output(transform="default").'
 
@@ -64,8 +68,12 @@ class Encoder(Parameterised):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn levels, means and polynomials. If `y` names columns of X, they are not predictors."""
-        is_named = isinstance(y, str) or (isinstance(y, list) and all(isinstance(name, str) for name in y))
-        dataset = prepare(X, y if is_named and y else NO_TARGET, encoder=self)
+        table = as_table(X := in_memory(X))
+        dataset = prepare(X, y if _names_columns(table, y) else NO_TARGET, encoder=self)
+        # The estimator after this step gets bare numbers, and could not tell.
+        if table is not None and isinstance(y, pd.Series) and y.dtype.kind in "biuf":
+            given = read_arguments(None, table.n_rows, y, None, None)
+            refuse_leaked_target(table, given, dataset.encoding.columns)
         if dataset.encoding.learned is None:
             # No kernel follows to notice NaN in an array.
             dataset.encoding.design(X)
@@ -77,32 +85,50 @@ class Encoder(Parameterised):
 
         A row that the policies leave out has NaN as its first term.
         """
-        design, kept = self._encoding.design(X)
+        design, kept = self._encoding.design(X := in_memory(X))
         matrix = _in_term_order(design)
         if kept is not None:
             matrix = _with_left_out_rows(matrix, kept, np.shape(X)[0])
-        if getattr(self, "_sklearn_output_config", None) != {"transform": "pandas"}:
-            return matrix
+        if (output := self._output) == "default":
+            return matrix if isinstance(matrix, np.ndarray) else _with_narrow_indices(matrix)
         if not isinstance(matrix, np.ndarray):
             require_memory(8 * matrix.shape[0] * matrix.shape[1], "A DataFrame of the terms", _KEEP_SPARSE)
             matrix = matrix.toarray()
+        if output == "polars":
+            import narwhals as nw
+
+            return nw.from_numpy(matrix, self.terms_, backend="polars").to_native()
         return pd.DataFrame(matrix, X.index if isinstance(X, pd.DataFrame) else None, self.terms_, copy=False)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.fit(X, y).transform(X)
+        return self.fit(X := in_memory(X), y).transform(X)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """With "pandas", `transform` gives a dense DataFrame; with "default", an array."""
-        if transform not in (None, "default", "pandas"):
-            raise ValueError(f'transform must be "default" or "pandas", not {transform!r}.')
+        """With "pandas" or "polars", `transform` gives a dense DataFrame; with "default", an array."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(f'transform must be "default", "pandas" or "polars", not {transform!r}.')
         if transform is not None:
             # scikit-learn's clone copies an attribute of this name.
             self._sklearn_output_config = {"transform": transform}
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The names of the terms, as scikit-learn asks for them."""
-        return np.array(self.terms_, dtype=object)
+        """The names of the terms. `input_features` name an array's columns, and must equal a table's."""
+        encoding = self._encoding
+        if input_features is None:
+            return np.array(encoding.terms, dtype=object)
+        names = [name for name in input_features if name not in encoding.ignored]
+        if encoding.feature_names is not None and names != list(encoding.features):
+            raise ValueError(
+                f"input_features is not equal to feature_names_in_: {quoted(encoding.features)}."
+            )
+        if len(names) != encoding.n_features_in:
+            raise ValueError(
+                f"input_features should have length equal to number of features ({encoding.n_features_in}), "
+                f"got {len(names)}."
+            )
+        titles = dict(zip(encoding.features, map(title, names), strict=True))
+        return np.array(encoding.terms_titled(titles.__getitem__), dtype=object)
 
     @property
     def terms_(self) -> list[str]:
@@ -119,6 +145,14 @@ class Encoder(Parameterised):
         return names
 
     @property
+    def _output(self) -> str:
+        """What `set_output` asked for, or else scikit-learn's global setting."""
+        if own := getattr(self, "_sklearn_output_config", {}).get("transform"):
+            return own
+        sklearn = sys.modules.get("sklearn")
+        return "default" if sklearn is None else sklearn.get_config()["transform_output"]
+
+    @property
     def _encoding(self) -> Encoding:
         if "encoding_" not in vars(self):
             raise not_fitted(self)
@@ -129,6 +163,22 @@ class Encoder(Parameterised):
 
         inputs = InputTags(sparse=True, allow_nan=self.missing != "error")
         return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=inputs)
+
+
+def _names_columns(table: Table | None, y: Any) -> bool:
+    """A list with an entry for each row holds class names, unless they are distinct names of columns."""
+    if not isinstance(y, list):
+        return isinstance(y, str)
+    if table is None or not y or not all(isinstance(name, str) for name in y):
+        return False
+    return len(y) != table.n_rows or len(table.header.positions.keys() & y) == len(y)
+
+
+def _with_narrow_indices(matrix: Sparse) -> Sparse:
+    """scikit-learn's trees and support vector machines refuse indices of 64 bits."""
+    if max(matrix.nnz, *matrix.shape) < 2**31:
+        matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix
 
 
 def _in_term_order(design: Design) -> "Floats | Sparse":

@@ -1,8 +1,8 @@
 """How the columns of an input become terms, as learned from the training data."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +13,7 @@ from fastreg._data.arrays import all_finite, as_numbers, require_finite_columns,
 from fastreg._data.assembly import assemble
 from fastreg._data.cells import read_cells
 from fastreg._data.design import Design, Floats, Indices, Sparse
-from fastreg._data.effects import Cells, Effect, effect_of
+from fastreg._data.effects import Cells, Dummies, Effect, effect_of
 from fastreg._data.errors import quoted
 from fastreg._data.names import Header, Name, made_unique, title
 from fastreg._data.prediction import dense_product, effects_product, sparse_product
@@ -32,6 +32,8 @@ class Encoding:
     learned: tuple[Effect, ...] | None = None
     missing: str = "error"
     unseen: str = "error"
+    # The training table's columns that were empty or row numbers, and so are no features. It is not saved.
+    ignored: tuple[Name, ...] = field(default=(), compare=False)
 
     @property
     def n_features_in(self) -> int:
@@ -52,10 +54,13 @@ class Encoding:
 
     @cached_property
     def terms(self) -> list[str]:
+        return self.terms_titled(partial(title, named=self._named))
+
+    def terms_titled(self, title_of: Callable[[Any], str]) -> list[str]:
         if self.learned is None:
-            terms = [title(name, self._named) for name in self.features]
+            terms = list(map(title_of, self.features))
         else:
-            terms = [term for effect in self.learned for term in effect.terms(self._named)]
+            terms = [term for effect in self.learned for term in effect.terms(title_of)]
         return made_unique(terms, reserved=["Intercept"])
 
     @cached_property
@@ -74,6 +79,35 @@ class Encoding:
         blocks = [(effect, terms) for effect, terms in self._terms_by_effect if len(terms)]
         names = (":".join(title(part.name, self._named) for part in effect.variables) for effect, _ in blocks)
         return dict(zip(made_unique(names), (terms for _, terms in blocks), strict=True))
+
+    @property
+    def level_blocks(self) -> list[Indices]:
+        """The terms of each effect that has one for each level of a label column, or each pair of levels."""
+        if self.learned is None:
+            return []
+        return [terms for effect, terms in self._terms_by_effect if isinstance(effect, Dummies)]
+
+    def term_precisions(self, by_column: Mapping[Name, float]) -> Floats:
+        """For each term, the machine epsilon of its coarsest number column, or 0."""
+        precisions = np.zeros(self.n_terms)
+        for effect, terms in self._terms_by_effect if by_column else ():
+            numbers = [variable for variable in effect.variables if isinstance(variable, Number)]
+            coarsest = max((by_column.get(number.name, 0.0) for number in numbers), default=0.0)
+            if len(effect.variables) > 1:
+                precisions[terms] = coarsest
+            # Raw powers are nearly dependent, but are made in float64 from one value, however coarse.
+            elif numbers and (numbers[0].degree == 1 or numbers[0].recurrence is not None):
+                precisions[terms[0]] = coarsest
+        return precisions
+
+    def sizes_by_feature(self, coefs: Floats) -> Floats:
+        """From coefficients along the last axis, the norm of those of each feature's terms."""
+        sizes = np.zeros((*coefs.shape[:-1], self.n_features_in))
+        places = {name: place for place, name in enumerate(self.features)}
+        for effect, terms in self._terms_by_effect:
+            for variable in effect.variables:
+                sizes[..., places[variable.name]] += np.square(coefs[..., terms]).sum(axis=-1)
+        return np.sqrt(sizes)
 
     @property
     def depends_on_rows(self) -> bool:
@@ -138,7 +172,7 @@ class Encoding:
         return write_fields(self.features, self.learned, self.missing, self.unseen)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoding, (self.features, self.learned, self.missing, self.unseen)
+        return Encoding, (self.features, self.learned, self.missing, self.unseen, self.ignored)
 
     @property
     def _named(self) -> bool:
@@ -155,6 +189,10 @@ class Encoding:
             (effect, np.arange(end - effect.width, end))
             for effect, end in zip(self.effects, ends, strict=True)
         ]
+
+    @cached_property
+    def _partial_crossings(self) -> list[Dummies]:
+        return [effect for effect in self.learned or () if isinstance(effect, Dummies) and effect.seen]
 
     def _term(self, position: int) -> str:
         return self.terms[position]
@@ -192,7 +230,8 @@ class Encoding:
         return [by_feature[name] for name in self.columns]
 
     def cells(self, table: Table) -> tuple[Cells, Indices | None]:
-        return read_cells(table, self.sources(table), self.variables, self.missing, self.unseen)
+        variables, crossings = self.variables, self._partial_crossings
+        return read_cells(table, self.sources(table), variables, crossings, self.missing, self.unseen)
 
     def _predict_table(self, table: Table, coefs: Floats, model_of_row: Indices | None) -> Floats:
         cells, kept = self.cells(table)

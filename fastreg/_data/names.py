@@ -1,7 +1,7 @@
 """Column names: finding the one a user means, and writing it in a term."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -22,6 +22,11 @@ def title(name: Name, named: bool = True) -> str:
 def is_headerless(name: Name) -> bool:
     """Whether this is the name that a reader gives to a column, or Arrow to a pandas index, that had none."""
     return isinstance(name, str) and _HEADERLESS.fullmatch(title(name)) is not None
+
+
+def is_tuple_name(given: Any, names: Container[Any]) -> bool:
+    """Whether this is a tuple that names a column under a MultiIndex, and not one of values."""
+    return isinstance(given, tuple) and all(isinstance(part, Hashable) for part in given) and given in names
 
 
 def made_unique(texts: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:

@@ -11,9 +11,13 @@ import pandas as pd
 from fastreg._data.arrays import require_matrix_shape
 from fastreg._data.design import Floats
 from fastreg._data.errors import counted
-from fastreg._data.sources import Chunk, Result, Source, Stream, cut, is_dask, is_per_row, require_used_up
+from fastreg._data.graphs import is_dask, is_sorted, lasting_order, require_same_order, shuffles_of
+from fastreg._data.sources import Chunk, Result, Source, Stream, cut, is_per_row, require_used_up
+from fastreg._data.table import take_rows
 
 _FAN_IN = 4
+
+_FindOrder = Callable[[list[Any]], np.ndarray]
 
 
 class Partitions(Source):
@@ -23,11 +27,20 @@ class Partitions(Source):
 
     def __init__(self, X: Any, arguments: dict[str, Any]) -> None:
         self._X = X = _whole_rows(X)
-        per_row = {name: value for name, value in arguments.items() if is_per_row(name, value)}
+        per_row = {name: value for name, value in arguments.items() if is_per_row(name, value, X)}
+        for name, value in per_row.items():
+            require_same_order(X, value, name)
         self._names = {name: value for name, value in arguments.items() if name not in per_row}
         # Optimised apart, X and y would each read their common source, and might be cut differently.
         self._parts = _delayed_parts(X, optimise=not any(map(is_dask, per_row.values())))
         self._beside = {name: self._aligned(value, name) for name, value in per_row.items()}
+        self.is_weighted = arguments.get("sample_weight") is not None
+        self._find_order: _FindOrder | None = None
+
+    def fix_order(self) -> None:
+        """Make every reading give the rows in one order, as folds that are dealt by position need."""
+        if shuffles_of(self._X):
+            self._find_order = partial(lasting_order, was_sorted=is_sorted(self._X))
 
     @property
     def known_lengths(self) -> Sequence[int] | None:
@@ -46,12 +59,15 @@ class Partitions(Source):
         from dask import delayed
         from dask.callbacks import Callback
 
+        # Not pure, whatever Dask's setting: a key made from the name and the inputs would serve two fits.
+        step = partial(delayed, pure=False)
+        run = partial(_run, self._names, list(self._beside), self._find_order)
         level = [
-            delayed(partial(_run, task, self._names, list(self._beside)), name="fastreg-read")(*pieces)
+            step(partial(run, task), name="fastreg-read")(*pieces)
             for task, *pieces in zip(tasks, self._parts, *self._beside.values(), strict=False)
         ]
         leaves = {leaf.key for leaf in level}
-        merging = delayed(partial(_merged, merge), name="fastreg-merge")
+        merging = step(partial(_merged, merge), name="fastreg-merge")
         while len(level) > 1:
             level = [merging(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
 
@@ -135,9 +151,19 @@ def _delayed_parts(collection: Any, optimise: bool) -> list[Any]:
 
 
 def _run(
-    task: Callable[[Chunk], Result], names: dict[str, Any], beside: list[str], X: Any, *values: Any
+    names: dict[str, Any],
+    beside: list[str],
+    find_order: _FindOrder | None,
+    task: Callable[[Chunk], Result],
+    *pieces: Any,
 ) -> Result | None:
-    return task(Chunk(X, **names, **dict(zip(beside, values, strict=True)))) if X.shape[0] else None
+    X, *values = pieces
+    if X.shape[0] == 0:
+        return None
+    if find_order is not None and all(len(piece) == len(X) for piece in values):
+        order = find_order(list(pieces))
+        X, *values = (take_rows(piece, order) for piece in pieces)
+    return task(Chunk(X, **names, **dict(zip(beside, values, strict=True))))
 
 
 def _merged(merge: Callable[[Result, Result], Result], *results: Result | None) -> Result | None:

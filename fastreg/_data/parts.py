@@ -1,6 +1,7 @@
 """Many sets of rows from one table, which is read only once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ class ReadOnce(Table):
     def __init__(self, table: Table, hidden: Sequence[Name] = ()) -> None:
         self.header = Header([name for name in table.header.names if name not in hidden])
         self._table, self.n_rows, self.index = table, table.n_rows, table.index
+        self.stored_index = table.stored_index
         self._values: dict[Name, Any] = {}
         self._columns: dict[tuple[Name, bool], Column] = {}
 
@@ -33,6 +35,13 @@ class ReadOnce(Table):
 
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
         return self._table.matrix(names)
+
+    def precisions(self) -> dict[Name, float]:
+        return self._precisions
+
+    @cached_property
+    def _precisions(self) -> dict[Name, float]:
+        return self._table.precisions()
 
 
 class TablePart(Table):
@@ -61,3 +70,6 @@ class TablePart(Table):
             # The default mode would copy the result once more, to check rows that are known to be valid.
             column.values.take(self._rows, out=line, mode="wrap")
         return matrix.T
+
+    def precisions(self) -> dict[Name, float]:
+        return self._whole.precisions()

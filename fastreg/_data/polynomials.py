@@ -48,8 +48,6 @@ class Points:
 
     @classmethod
     def gather(cls, values: Floats, weights: Floats | None) -> "Points":
-        if weights is not None and not weights.all():
-            values, weights = values[weights > 0], weights[weights > 0]
         if len(pd.unique(values[: 2 * _MANY_POINTS])) > _MANY_POINTS:
             # Merging the few equal values would cost more than it saves.
             return cls(values, np.ones(len(values)) if weights is None else weights)
@@ -69,7 +67,9 @@ class Points:
         recurrence, _ = self._lanczos(degree)
         nodes, vectors = eigh_tridiagonal(recurrence.shifts, recurrence.norms[1:])
         weights = (recurrence.norms[0] * vectors[0]) ** 2
-        return Points.gather(recurrence.centre + recurrence.scale * nodes, weights)
+        return Points.gather(
+            (recurrence.centre + recurrence.scale * nodes)[weights > 0], weights[weights > 0]
+        )
 
     def recurrence(self, degree: int) -> tuple[Recurrence, int]:
         """The polynomials, and the highest degree at which the recurrence reproduces them accurately.

@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fastreg._data.arrays import as_array
 from fastreg._data.sparse import is_sparse, read_sparse
+from fastreg._data.table import is_columnar, is_instance, take_rows
 
 # X, and perhaps y and the weights.
 Pieces: TypeAlias = tuple[Any, ...]
@@ -29,7 +31,7 @@ def pooled(chunks: Iterable[Pieces]) -> Iterator[Pieces]:
         if form is None:
             yield chunk
         else:
-            pool.append(tuple(map(_kept, chunk)))
+            pool.append(tuple(map(copied, chunk)))
             pool_form, pool_rows = form, pool_rows + n_rows
     if pool:
         yield tuple(map(_joined, zip(*pool, strict=True)))
@@ -52,16 +54,23 @@ def _form(piece: Any) -> tuple[Any, ...] | None:
         return pd.DataFrame, piece.columns.tolist(), piece.dtypes.tolist()
     if isinstance(piece, pd.Series):
         return pd.Series, piece.name, piece.dtype
-    if _library(piece) in ("polars", "pyarrow") and hasattr(piece, "schema"):
-        return type(piece), piece.schema
-    return None
+    return (type(piece), piece.schema) if is_columnar(piece) else None
 
 
-def _kept(piece: Any) -> Any:
-    """A copy, because a reader may fill the same buffer again. polars and Arrow data never change."""
+def copied(piece: Any) -> Any:
+    """A table, matrix or column in memory of its own, because a reader may fill the same buffer again."""
     if is_sparse(piece):
         return read_sparse(piece).copy()
-    return piece.copy() if isinstance(piece, np.ndarray | pd.DataFrame | pd.Series) else piece
+    if is_columnar(piece) or _holds_arrow(piece):
+        # Their own copies share memory, even with NumPy, and so may a selection of all rows in order.
+        backwards = np.arange(len(piece))[::-1]
+        return take_rows(take_rows(piece, np.append(backwards, 0)), backwards)
+    return piece.copy() if isinstance(piece, pd.DataFrame | pd.Series) else as_array(piece, "chunk").copy()
+
+
+def _holds_arrow(piece: Any) -> bool:
+    is_pandas = isinstance(piece, pd.DataFrame | pd.Series)
+    return is_pandas and any(isinstance(dtype, pd.ArrowDtype) for dtype in np.ravel([piece.dtypes]))
 
 
 def _joined(pieces: Sequence[Any]) -> Any:
@@ -77,14 +86,10 @@ def _joined(pieces: Sequence[Any]) -> Any:
         from scipy.sparse import vstack
 
         return vstack(pieces)
-    if _library(first) == "pyarrow":
+    if is_instance(first, "pyarrow", "Table"):
         import pyarrow
 
         return pyarrow.concat_tables(map(pyarrow.table, pieces))
     import narwhals as nw
 
     return nw.concat(map(nw.from_native, pieces)).to_native()
-
-
-def _library(piece: Any) -> str:
-    return type(piece).__module__.partition(".")[0]

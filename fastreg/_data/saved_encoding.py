@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._data.effects import Dummies, Effect, effect_of
+from fastreg._data.effects import Dummies, Effect, SeenPairs, effect_of
 from fastreg._data.names import Name
 from fastreg._data.options import HIGHEST_DEGREE, MISSING_POLICIES, UNSEEN_POLICIES
 from fastreg._data.polynomials import Recurrence
@@ -58,10 +58,11 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
 
 
 def _write_interaction(effect: Effect) -> dict[str, Any]:
-    combinations = effect.combinations if isinstance(effect, Dummies) else None
+    combinations, seen = (effect.combinations, effect.seen) if isinstance(effect, Dummies) else (None, None)
     return {
         "columns": [write_name(variable.name) for variable in effect.variables],
         "combinations": None if combinations is None else list(combinations),
+        "seen": seen and {"pairs": list(seen.pairs), "shares": seen.shares and list(seen.shares)},
     }
 
 
@@ -84,7 +85,7 @@ def read_fields(saved: Any) -> tuple[Sequence[Name], tuple[Effect, ...] | None, 
         require(all(type(name) is int and name in features for name in by_name), "a variable is no feature")
     else:
         require(list(by_name) == [name for name in features if name in by_name], "a variable is no feature")
-    pairs = [_read_interaction(interaction, by_name) for interaction in list_of(interactions)]
+    pairs = [_read_interaction(interaction, by_name, unseen) for interaction in list_of(interactions)]
     return features, (*(effect_of((variable,)) for variable in mains), *pairs), missing, unseen
 
 
@@ -119,27 +120,44 @@ def _read_factor(saved: Any, unseen: str) -> Factor:
     require(all(map(is_scalar, list_of(levels))), "a label is not text or a number")
     in_range = baseline is None or (type(baseline) is int and 0 <= baseline < len(levels))
     require(in_range, "a baseline is not one of the levels")
-    require((shares is not None) == (unseen == "average"), "the shares do not match the policy")
-    if shares is not None:
-        shares = _numbers(shares, len(levels))
-        require(math.isclose(sum(shares), 1) and min(shares) >= 0, "the shares do not add up to 1")
+    shares = _read_shares(shares, len(levels), unseen)
     return Factor(read_name(name), distinct(levels, "levels"), baseline, shares)
 
 
-def _read_interaction(saved: Any, by_name: dict[Name, Variable]) -> Effect:
-    columns, combinations = fields_of(saved, "columns", "combinations")
+def _read_shares(saved: Any, count: int, unseen: str) -> tuple[float, ...] | None:
+    require((saved is not None) == (unseen == "average"), "the shares do not match the policy")
+    if saved is None:
+        return None
+    shares = _numbers(saved, count)
+    require(math.isclose(sum(shares), 1) and min(shares) >= 0, "the shares do not add up to 1")
+    return shares
+
+
+def _read_interaction(saved: Any, by_name: dict[Name, Variable], unseen: str) -> Effect:
+    columns, combinations, seen = fields_of(saved, "columns", "combinations", "seen")
     names = distinct(list(map(read_name, list_of(columns))), "interacting columns")
     require(
         len(names) == 2 and all(name in by_name for name in names), "an interaction is not of two variables"
     )
     first, second = (by_name[name] for name in names)
     if not (isinstance(first, Factor) and isinstance(second, Factor)):
-        require(combinations is None, "an interaction with a number has combinations")
+        require(combinations is None and seen is None, "an interaction with a number has combinations")
         return effect_of((first, second))
-    require(all(type(code) is int for code in list_of(combinations)), "a combination is not a whole number")
-    bounded = [-1, *combinations, len(first.levels) * len(second.levels)]
+    n_pairs = len(first.levels) * len(second.levels)
+    combinations = _read_pairs(combinations, n_pairs)
+    if seen is not None:
+        pairs, shares = fields_of(seen, "pairs", "shares")
+        pairs = _read_pairs(pairs, n_pairs)
+        require(set(combinations) <= set(pairs), "a combination was never seen")
+        seen = SeenPairs(pairs, _read_shares(shares, len(pairs), unseen))
+    return Dummies((first, second), combinations, seen)
+
+
+def _read_pairs(saved: Any, n_pairs: int) -> tuple[int, ...]:
+    require(all(type(code) is int for code in list_of(saved)), "a combination is not a whole number")
+    bounded = [-1, *saved, n_pairs]
     require(all(low < high for low, high in pairwise(bounded)), "the combinations are out of order or range")
-    return effect_of((first, second), tuple(combinations))
+    return tuple(saved)
 
 
 def require(condition: bool, fault: str) -> None:

@@ -1,6 +1,5 @@
 """Data that arrives in chunks, and one pass over them in order."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
@@ -10,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from fastreg._data.errors import counted
-from fastreg._data.pooling import pooled
+from fastreg._data.graphs import is_dask, require_same_order
+from fastreg._data.names import is_tuple_name
+from fastreg._data.pooling import copied, pooled
+from fastreg._data.table import in_memory, is_query
 
 Result = TypeVar("Result")
 
@@ -32,6 +34,12 @@ class Chunk:
     def labels(self) -> dict[str, Any]:
         return {"cv": self.cv, "groups": self.groups}
 
+    def copy(self) -> "Chunk":
+        """One that outlasts the reader's next step."""
+        given = {"y": self.y, "sample_weight": self.sample_weight, **self.labels}
+        own = {name: copied(value) for name, value in given.items() if is_per_row(name, value, self.X)}
+        return Chunk(copied(self.X), **given | own)
+
 
 class Source(ABC):
     can_reread: bool
@@ -50,6 +58,8 @@ class Stream(Source):
     """Chunks that are read one after another."""
 
     def __init__(self, chunks: Any, arguments: dict[str, Any]) -> None:
+        for name, value in arguments.items():
+            require_same_order(None, value, name)
         self._chunks, self._arguments = chunks, arguments
         self.can_reread = not isinstance(chunks, Iterator)
 
@@ -76,9 +86,9 @@ class Stream(Source):
         items = self._chunks if isinstance(self._chunks, Iterable) else self._chunks()
         if hasattr(items, "shape") or not isinstance(items, Iterable):
             raise TypeError(f"X is a function, so it must return chunks, not one {type(items).__name__}.")
-        whole = {name: value for name, value in self._arguments.items() if is_per_row(name, value)}
-        start = 0
+        whole, start = {}, 0
         for X, *own in pooled(map(self._unpacked, items)):
+            whole = {name: value for name, value in self._arguments.items() if is_per_row(name, value, X)}
             rows = slice(start, start := start + X.shape[0])
             arguments = self._arguments | {name: cut(value, rows, name) for name, value in whole.items()}
             carried = zip(_TUPLE_FIELDS, own, strict=False)
@@ -89,7 +99,8 @@ class Stream(Source):
     def _unpacked(self, item: Any) -> tuple[Any, ...]:
         if not _is_chunk(item):
             raise TypeError(f"Each chunk must be {_FORMS}, but one is of type {type(item).__name__}.")
-        pieces = tuple(item) if isinstance(item, tuple | list) else (item,)
+        X, *others = item if isinstance(item, tuple | list) else (item,)
+        pieces = (in_memory(X), *others)
         for name, piece in zip(_TUPLE_FIELDS, pieces[1:], strict=False):
             if piece is not None and self._arguments.get(name) is not None:
                 raise ValueError(f"The chunks are tuples that hold {name}, so leave out the argument {name}.")
@@ -102,7 +113,7 @@ class Single(Source):
     can_reread = False
 
     def __init__(self, X: Any, **arguments: Any) -> None:
-        self._chunk = Chunk(X, **arguments)
+        self._chunk = Chunk(in_memory(X), **arguments)
 
     def reduce(
         self,
@@ -113,10 +124,6 @@ class Single(Source):
         return next(iter(tasks))(self._chunk)
 
 
-def is_dask(X: Any) -> bool:
-    return "dask" in sys.modules and type(X).__module__.startswith("dask.")
-
-
 def is_chunked(X: Any) -> bool:
     """Whether X is a Dask collection, chunks or a function that returns them. A list of rows is not."""
     if type(X) is np.ndarray or isinstance(X, pd.DataFrame):
@@ -125,20 +132,24 @@ def is_chunked(X: Any) -> bool:
         return True
     if isinstance(X, Sequence):
         return len(X) > 0 and _is_chunk(X[0])
-    if hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, Mapping | Set):
+    if is_query(X) or hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, Mapping | Set):
         return False
     return callable(X) or isinstance(X, Iterable)
 
 
 def _is_chunk(item: Any) -> bool:
     X = item[0] if isinstance(item, tuple | list) and 1 <= len(item) <= 3 else item
-    return not is_dask(X) and len(getattr(X, "shape", ())) == 2
+    return is_query(X) or (not is_dask(X) and len(getattr(X, "shape", ())) == 2)
 
 
-def is_per_row(name: str, value: Any) -> bool:
-    """Whether an argument has a value for each row of the whole source, rather than naming columns."""
+def is_per_row(name: str, value: Any, X: Any) -> bool:
+    """Whether an argument has a value for each row, rather than naming columns of X, which is any chunk."""
+    has_tuples = isinstance(value, list | tuple | pd.Index) and (is_dask(X) or isinstance(X, pd.DataFrame))
+    columns = list(getattr(X, "columns", ())) if has_tuples else []
+    if is_tuple_name(value, columns):
+        return False
     if name == "y" and isinstance(value, list | tuple | pd.Index):
-        return not all(isinstance(entry, str) for entry in value)
+        return not all(isinstance(entry, str) or is_tuple_name(entry, columns) for entry in value)
     return isinstance(value, Sized) and not isinstance(value, str)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._data.arrays import all_finite, as_numbers, describe_non_finite, require_matrix_shape
-from fastreg._data.design import Design, Floats, Sparse
+from fastreg._data.design import Design, Indices, Sparse
 from fastreg._data.errors import joined
 from fastreg._data.memory import fits_in_memory, require_memory
 
@@ -20,8 +20,8 @@ def is_sparse(X: Any) -> bool:
     return module is not None and module.issparse(X)
 
 
-def read_sparse(X: Any) -> Sparse:
-    """A canonical, finite float64 CSR or CSC array, sharing the caller's memory where it can."""
+def read_sparse(X: Any, rows: Indices | None = None) -> Sparse:
+    """A canonical, finite float64 CSR or CSC array of these rows or all, sharing memory with X if it can."""
     require_matrix_shape(X.shape)
     require_memory(8 * max(X.shape), f"A sparse matrix of shape {X.shape}", "Remove its empty part.")
     try:
@@ -31,6 +31,10 @@ def read_sparse(X: Any) -> Sparse:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    if rows is not None:
+        matrix = matrix[rows].sorted_indices()
+    # Only now, so that repeated entries add up as in toarray(): True and True make True.
+    matrix.data = np.ascontiguousarray(as_numbers(matrix.data, "X"), dtype=np.float64)
     if not all_finite(matrix.data):
         entries = matrix.tocoo()
         faulty = ~np.isfinite(entries.data)
@@ -46,8 +50,11 @@ class _Malformed(Exception):
     pass
 
 
-def _values(data: Any) -> Floats:
-    return np.ascontiguousarray(as_numbers(data, "X"), dtype=np.float64)
+def _values(data: Any) -> NDArray[Any]:
+    """In a dtype that SciPy can add."""
+    values = np.asarray(data)
+    is_addable = values.dtype.kind in "biu" and values.dtype.isnative
+    return np.require(values if is_addable else as_numbers(values, "X"), requirements=["C", "A"])
 
 
 def _indices(indices: Any, limit: int, what: str) -> NDArray[Any]:
@@ -101,18 +108,15 @@ def _from_coordinates(X: Any) -> Sparse:
     return csr_array((_values(entries.data), (rows, columns)), shape=X.shape)
 
 
-def _filled_rows(matrix: Sparse, weights: Floats | None) -> tuple[NDArray[Any], int]:
-    """How many rows of positive weight each column has an entry in, and how many such rows there are."""
-    if weights is not None and not weights.all():
-        matrix = matrix[np.flatnonzero(weights)]
+def _entries_by_column(matrix: Sparse) -> NDArray[Any]:
     if matrix.format == "csc":
-        return np.diff(matrix.indptr), matrix.shape[0]
+        return np.diff(matrix.indptr)
     counts = np.zeros(matrix.shape[1], dtype=np.intp)
     np.add.at(counts, matrix.indices, 1)
-    return counts, matrix.shape[0]
+    return counts
 
 
-def densify_filled(design: Design, weights: Floats | None, among: NDArray[np.bool_] | None = None) -> Design:
+def densify_filled(design: Design, among: NDArray[np.bool_] | None = None) -> Design:
     """Move mostly filled columns to the dense block, which is centred explicitly.
 
     Implicit centring cancels away a column whose mean dwarfs its spread, and only a mostly filled
@@ -120,8 +124,7 @@ def densify_filled(design: Design, weights: Floats | None, among: NDArray[np.boo
     """
     matrix = design.sparse
     assert matrix is not None
-    counts, n_weighted = _filled_rows(matrix, weights)
-    filled = counts > _MOSTLY_FILLED * n_weighted
+    filled = _entries_by_column(matrix) > _MOSTLY_FILLED * design.n_rows
     if among is not None:
         filled &= among
     moved, staying = np.flatnonzero(filled), np.flatnonzero(~filled)

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fastreg._data.arrays import infinity_error
 from fastreg._data.columns import Label, Labels, Numbers
 from fastreg._data.design import Floats
-from fastreg._data.diagnosis import infinity_error
 from fastreg._data.errors import counted
 from fastreg._data.names import Name
 from fastreg._data.options import Options
@@ -39,7 +39,9 @@ class NumberSummary:
         weight = self.weight + other.weight
         mean = self.mean + (other.mean - self.mean) * (other.weight / weight) if weight else 0.0
         points = self.points and other.points and self.points.merge(other.points)
-        merged = replace(self, weight=weight, mean=mean, points=points)
+        merged = replace(
+            self, boolean=self.boolean and other.boolean, weight=weight, mean=mean, points=points
+        )
         return merged.with_gaps(other.n_missing, other.missing_weight).compressed()
 
     def compressed(self) -> "NumberSummary":
@@ -105,11 +107,9 @@ class LabelSummary:
             present.sort(key=lambda label: (isinstance(label, str), label))
         levels = (*present, None) if None in self.tallies else tuple(present)
         weights = [self.tallies[level][1] for level in levels]
-        # A baseline without weight would leave the other levels adding up to the intercept.
-        baseline = next(level for level, weight in enumerate(weights) if weight) if drop_first else None
-        total = math.fsum(weights) or 1.0
+        total = math.fsum(weights)
         shares = tuple(weight / total for weight in weights) if options.unseen == "average" else None
-        return Factor(name, levels, baseline, shares)
+        return Factor(name, levels, 0 if drop_first else None, shares)
 
 
 Summary: TypeAlias = NumberSummary | LabelSummary
@@ -155,6 +155,13 @@ def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
 
 
 def require_same_kind(name: Name, first: Summary, second: Summary) -> None:
+    # Booleans have no powers, and are otherwise numbers.
+    if (
+        isinstance(first, NumberSummary)
+        and isinstance(second, NumberSummary)
+        and first.degree == second.degree
+    ):
+        return
     if first.kind and second.kind and first.kind != second.kind:
         raise ValueError(
             f"Column {name!r} holds {first.kind} in one chunk and {second.kind} in another. Read it with one "

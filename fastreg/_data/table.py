@@ -1,5 +1,6 @@
 """pandas, polars and Arrow tables, and arrays treated as tables, behind one interface."""
 
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,17 +13,22 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from fastreg._data.arrays import as_array, require_matrix_shape
-from fastreg._data.columns import Column, Labels, Mask, lone_category, read_column
+from fastreg._data.columns import Column, Labels, Mask, from_dictionary, lone_category, read_column
+from fastreg._data.design import Indices
 from fastreg._data.names import Header, Name
-from fastreg._data.sparse import is_sparse
+from fastreg._data.sparse import is_sparse, read_sparse
 
 _FEW_ROWS = 500
+_NARROW_FLOATS = ("float16", "float32")
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Table(ABC):
     header: Header
     n_rows: int
     index: "pd.Index[Any] | None" = None
+    # The columns in which Arrow or Parquet stored a pandas index.
+    stored_index: Sequence[Name] = ()
 
     @abstractmethod
     def values(self, name: Name) -> Any:
@@ -32,6 +38,10 @@ class Table(ABC):
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
         """The columns as one float array, a view if possible. None unless all have a simple number dtype."""
 
+    @abstractmethod
+    def precisions(self) -> dict[Name, float]:
+        """The machine epsilon of each column that is held in a float narrower than float64."""
+
     def column(self, name: Name, as_labels: bool = False) -> Column:
         return read_column(self.values(name), name, as_labels)
 
@@ -40,10 +50,10 @@ class Table(ABC):
         for name in self.header.names:
             if not candidates.any():
                 break
-            candidates = candidates & self._gaps(name)
+            candidates = candidates & self.gaps(name)
         return candidates
 
-    def _gaps(self, name: Name) -> Mask:
+    def gaps(self, name: Name) -> Mask:
         values = self.values(name)
         if infer_dtype(values, skipna=True) in ("string", "categorical"):  # blank text is a gap too
             return read_column(values, name, as_labels=True).missing()
@@ -75,6 +85,10 @@ class _PandasTable(Table):
         else:
             matrix = self._frame.iloc[:, run if is_run else positions].to_numpy(dtype=precision)
         return np.require(matrix, requirements="A")
+
+    def precisions(self) -> dict[Name, float]:
+        dtypes = zip(self.header.names, self._frame.dtypes.tolist(), strict=True)
+        return {name: precision for name, dtype in dtypes if (precision := _precision(dtype))}
 
 
 class _PandasRow(_PandasTable):
@@ -109,10 +123,11 @@ class _PandasRow(_PandasTable):
 class _NarwhalsTable(Table):
     """Each call to narwhals costs more than converting a short column, so there are as few as possible."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, stored_index: Sequence[Name] = ()) -> None:
         self._frame = frame
         self.header = Header(frame.columns)
         self.n_rows = len(frame)
+        self.stored_index = [*stored_index, *filter(_UNNAMED_INDEX.match, self.header.names)]
 
     def values(self, name: Name) -> Any:
         series = self._frame.get_column(name)
@@ -136,6 +151,19 @@ class _NarwhalsTable(Table):
                 return None
             columns.append(series.to_native().to_numpy())
         return np.array(columns, dtype=np.float64).T
+
+    def precisions(self) -> dict[Name, float]:
+        kinds = {name: type(dtype).__name__.lower() for name, dtype in self._frame.schema.items()}
+        return {name: _precision(np.dtype(kind)) for name, kind in kinds.items() if kind in _NARROW_FLOATS}
+
+    def native_rows(self, rows: Indices) -> Any:
+        return self._frame[rows].to_native()
+
+
+def _precision(dtype: Any) -> float:
+    """0 unless this is a NumPy or pandas dtype of floats narrower than float64."""
+    plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return float(np.finfo(plain).eps) if dtype.kind == "f" and plain.name in _NARROW_FLOATS else 0.0
 
 
 def _has_numpy_type(dtype: Any) -> bool:
@@ -164,7 +192,7 @@ def _categorical(series: Any, dtype: Any) -> pd.Categorical:
     import narwhals as nw
 
     if series.implementation.is_pyarrow():
-        values = series.to_native().dictionary_encode().to_pandas().array
+        values = from_dictionary(series.to_native().dictionary_encode())
         is_text = isinstance(dtype, nw.String)
         return values.reorder_categories(sorted(values.categories)) if is_text else values
     if isinstance(dtype, nw.Enum):
@@ -177,28 +205,72 @@ def _categorical(series: Any, dtype: Any) -> pd.Categorical:
 
 
 def unwrapped(series: "pd.Series[Any]") -> Any:
-    """A Series' own array, without a copy."""
-    return series.values if isinstance(series.dtype, np.dtype) else series.array
+    """A Series' own array, without a copy, unless it is an Arrow dictionary."""
+    if isinstance(dtype := series.dtype, np.dtype):
+        return series.values
+    values: Any = series.array
+    is_dictionary = isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type")
+    return from_dictionary(values.__arrow_array__()) if is_dictionary else values
+
+
+def is_query(X: Any) -> bool:
+    return type(X).__name__ == "DuckDBPyRelation"
+
+
+def in_memory(X: Any) -> Any:
+    """The frame inside a narwhals wrapper, or a DuckDB query's result: each run may order it differently."""
+    if type(X).__module__.startswith("narwhals."):
+        X = X.to_native()
+    return X.df() if is_query(X) else X
 
 
 def as_table(X: Any) -> Table | None:
     """X as a table, or None if it is not one."""
-    if isinstance(X, pd.DataFrame):
-        return _PandasTable(X)
     if isinstance(X, Table):
         return X
-    library = type(X).__module__.partition(".")[0]
-    if library not in ("polars", "pyarrow") or not hasattr(X, "columns" if library == "pyarrow" else "lazy"):
+    if isinstance(X := in_memory(X), pd.DataFrame):
+        return _PandasTable(X)
+    if is_instance(X, "polars", "LazyFrame"):
+        raise TypeError("X is a lazy frame. Call collect() on it first.")
+    if not is_columnar(X):
         return None
     import narwhals as nw
 
-    if library == "pyarrow":
-        Header(X.column_names)
-        X = sys.modules["pyarrow"].table(X)
-    frame = nw.from_native(X)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Call collect() on it first.")
-    return _NarwhalsTable(frame)
+    if is_instance(X, "polars", "DataFrame"):
+        return _NarwhalsTable(nw.from_native(X))
+    Header(X.column_names)
+    # An index that only numbers the rows is described there by a dict, and has no column.
+    index = (X.schema.pandas_metadata or {}).get("index_columns", ())
+    frame = nw.from_native(sys.modules["pyarrow"].table(X))
+    return _NarwhalsTable(frame, [name for name in index if isinstance(name, str)])
+
+
+def is_columnar(X: Any) -> bool:
+    """Whether X is a polars or Arrow table."""
+    return is_instance(X, "polars", "DataFrame") or is_instance(X, "pyarrow", "Table", "RecordBatch")
+
+
+def is_instance(X: Any, library: str, *classes: str) -> bool:
+    # Nobody can hold an object of a library without having imported it.
+    module = sys.modules.get(library)
+    return module is not None and isinstance(X, tuple(getattr(module, name) for name in classes))
+
+
+def take_rows(X: Any, rows: Indices) -> Any:
+    """Some rows of a table or matrix, in its own library."""
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[rows]
+    if isinstance(table := as_table(X), _NarwhalsTable):
+        return table.native_rows(rows)
+    return read_sparse(X, rows) if is_sparse(X) else as_array(X, "X")[rows]
+
+
+def precisions_of(X: Any) -> dict[Name, float]:
+    """As `Table.precisions`, for a matrix too."""
+    if (table := as_table(X)) is not None:
+        return table.precisions()
+    precision = _precision(X.dtype) if isinstance(X, np.ndarray) or is_sparse(X) else 0
+    return dict.fromkeys(range(X.shape[1]), precision) if precision else {}
 
 
 def as_table_to_predict(X: Any) -> Table | None:

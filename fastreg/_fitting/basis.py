@@ -42,7 +42,8 @@ class Scaled:
         if len(varying) < len(columns):
             norms = np.where(squares > 0, norms, np.where(means == 0, 1, np.abs(means) * root))
         means = means / norms
-        return cls(columns, norms, means, _SPREAD_ROUNDING + _MEAN_ROUNDING * root * np.abs(means), varying)
+        rounding = _SPREAD_ROUNDING + _MEAN_ROUNDING * root * np.abs(means)
+        return cls(columns, norms, means, rounding + problem.storage_rounding()[columns] / norms, varying)
 
     def rounding_left(self, terms: Indices, parents: Indices, coefs: Floats) -> Floats:
         """How much rounding alone leaves of each term, after its column of `coefs` times the parents."""

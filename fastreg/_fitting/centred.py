@@ -18,6 +18,8 @@ from fastreg._kernels.sparse import correlate_columns
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
+LEAST_BLOCK_ROWS = 256
+
 
 @dataclass(slots=True)
 class CentredDesign:
@@ -193,7 +195,7 @@ class CentredDesign:
         )
 
 
-def row_blocks(n_rows: int, width: int, least_rows: int = 256) -> list[slice]:
+def row_blocks(n_rows: int, width: int, least_rows: int = LEAST_BLOCK_ROWS) -> list[slice]:
     """Runs of rows small enough to form densely in cache."""
     step = max(least_rows, 2**17 // max(width, 1))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

@@ -9,7 +9,9 @@ import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._data.memory import fits_in_memory
+from fastreg._fitting.centred import LEAST_BLOCK_ROWS
 from fastreg._fitting.folds import Fold
+from fastreg._fitting.headroom import has_headroom
 from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.objective import Solution, join
 from fastreg._fitting.paths import Solver
@@ -18,8 +20,8 @@ from fastreg._fitting.ridge import RidgeSolver, spectrum_fits
 from fastreg._fitting.workers import READ_COST
 
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
-_PERFECT = 1e-12  # an error this small beside the grid's first is as good as zero
-_MOST_EXTENSIONS = 8  # each of one decade
+_PERFECT = 1e-26  # beside the grid's first error, one this small is the rounding of y
+_MOST_EXTENSIONS = 30  # each of one decade
 _LEAST_KEPT_SPECTRUM = 100  # a smaller one is as quick to find again
 _LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-6  # of a row's leverage from 1
 
@@ -56,24 +58,47 @@ def cross_validate(
     else:
         score = _k_fold(solver, folds, target, relax)
     if not isinstance(alphas, int):
+        _require_room(solver, folds, len(alphas), relax)
         return score(alphas)
+    _require_room(solver, folds, alphas, relax)
     curve = score(solver.grid(target, alphas))
     for _ in range(_MOST_EXTENSIONS):
-        if not _wants_smaller_alphas(curve):
+        if not _wants_smaller_alphas(solver, target, curve):
             break
         grid = curve.path.alphas
         ratio = grid[1] / grid[0]
         count = int(np.ceil(np.log(0.1) / np.log(ratio)))
-        curve = curve.extended(score(grid[-1] * ratio ** np.arange(1, count + 1)))
+        _require_room(solver, folds, len(grid) + count, relax)
+        more = score(grid[-1] * ratio ** np.arange(1, count + 1))
+        # Leave-one-out stops short when it runs out of digits. The path solver stops proving anything.
+        is_spent = len(more.path.alphas) < count or (more.worst_gap > 1 and more.mse.min() >= curve.mse.min())
+        curve = curve.extended(more)
+        if is_spent:
+            break
     return curve
 
 
-def _wants_smaller_alphas(curve: Curve) -> bool:
+def _require_room(
+    solver: Solver, folds: Sequence[Fold] | None, n_alphas: int, relax: Sequence[float]
+) -> None:
+    """Each thread holds a path, and each fold's errors are kept. Leave-one-out holds blocks of rows."""
+    n_folds = LEAST_BLOCK_ROWS if folds is None else len(folds)
+    n_threads = solver.problem.workers.threads_for(n_folds * _fold_cost(solver, n_alphas))
+    copies = 2 * n_threads if folds is None else 4 * len(relax)
+    solver.require_room(n_alphas, 1 + min(n_threads, n_folds), copies * n_folds)
+
+
+def _wants_smaller_alphas(solver: Solver, target: int, curve: Curve) -> bool:
     row, point = curve.best()
     errors, alphas = curve.mse[row], curve.path.alphas
-    if not 0 < point == len(alphas) - 1 or errors[-1] <= _PERFECT * errors[0]:
+    if len(alphas) < 2 or errors[point] <= _PERFECT * errors[0]:
         return False
-    return bool(np.log(errors[-2] / errors[-1]) > _STILL_IMPROVING * np.log(alphas[-2] / alphas[-1]))
+    is_last = point == len(alphas) - 1
+    if is_last and np.log(errors[-2] / errors[-1]) > _STILL_IMPROVING * np.log(alphas[-2] / alphas[-1]):
+        return True
+    return has_headroom(
+        solver.problem, solver.objective, target, curve.path.part(slice(-1, None)), errors[point]
+    )
 
 
 def _k_fold(
@@ -81,12 +106,14 @@ def _k_fold(
 ) -> Callable[[Floats], Curve]:
     """A scorer that continues each fold's path from where its last call ended."""
     workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
+    # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
+    n_independent = len(folds) / max(1, round(weights.sum() / solver.problem.weight, 9))
     ends: dict[int, Solution] = {}
     keeps_solvers = _spectra_are_worth_keeping(solver, len(folds))
 
     def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
         path = own_solver.path(target, alphas, ends.get(index))
-        ends[index] = path.part(slice(-2, None))
+        ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
         return path
 
     def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:
@@ -109,7 +136,7 @@ def _k_fold(
         shares = (weights / weights.sum())[:, None, None]
         mse = (shares * errors).sum(axis=0)
         variance = (shares * np.square(errors - mse)).sum(axis=0)
-        return Curve(path, mse, _standard_error(variance, len(folds)), max(path.gaps.max(), *gaps))
+        return Curve(path, mse, _standard_error(variance, n_independent), max(path.gaps.max(), *gaps))
 
     return score
 
@@ -152,7 +179,7 @@ def _smaller_side(problem: Problem) -> Problem:
     return problem
 
 
-def _standard_error(variance: Floats, n_folds: int) -> Floats:
+def _standard_error(variance: Floats, n_folds: float) -> Floats:
     """As glmnet has it. A single hold-out split has none."""
     return np.sqrt(variance / (n_folds - 1)) if n_folds > 1 else np.full(variance.shape, np.nan)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import fits_in_memory
+from fastreg._fitting.dependence import Dependence
 from fastreg._fitting.moments import Moments, moments_by_set, moments_of
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.sample import Sample
@@ -17,6 +18,9 @@ from fastreg._kernels.lapack import pivoted_cholesky, qr_triangle, solve_upper
 # A column is clear of some others if they leave this share of its squares unexplained.
 _CLEAR = 1e-3
 _MOST_TERMS_FOR_PLAIN_QR = 32
+MOST_TERMS_FACTORED_IN_CASE = 500
+# Residual squares as a share of the sums that they are a difference of. Later rows may lower it a great deal.
+_CLOSE_FIT = 1e-5
 
 
 @dataclass(slots=True)
@@ -27,8 +31,6 @@ class Digest:
 
     def merge(self, other: "Digest") -> "Digest":
         ours, theirs = self.moments, other.moments
-        if ours.weight == 0 or theirs.weight == 0:
-            return other if ours.weight == 0 else self
         merged = ours.merge(theirs)
         if self.root is None or other.root is None:
             return Digest(merged)
@@ -100,9 +102,22 @@ def digests_by_set(sample: Sample, edges: Indices, with_roots: bool, workers: Wo
     by_set = [moments_of(sample, workers)] if len(edges) == 2 else moments_by_set(sample, edges, workers)
     digests = [Digest(moments) for moments in by_set]
     for digest, start, stop in zip(digests, edges.tolist(), edges[1:].tolist(), strict=False):
-        if with_roots and digest.moments.weight > 0:
+        if with_roots:
             digest.root = _root(digest.moments, sample.take(slice(start, stop)), workers)
     return digests
+
+
+def may_lose_digits(moments: Moments, n_rows: int, workers: Workers) -> bool:
+    """Whether a source's first rows are fitted so closely that its errors will need a QR factor."""
+    problem = Problem.from_moments(moments, n_rows, True, workers, None)
+    varying = np.flatnonzero(moments.squares[: problem.n_terms])
+    if n_rows <= 2 * len(varying) or len(varying) == 0:  # too few to tell
+        return problem.n_terms <= MOST_TERMS_FACTORED_IN_CASE
+    dependence, totals = Dependence.of(problem, varying), moments.squares[problem.n_terms :]
+    coordinates = dependence.coordinates(problem.correlations[:, varying])
+    sums = totals + np.square(solve_upper(dependence.triangle, coordinates)).sum(axis=0)
+    is_close = totals - np.square(coordinates).sum(axis=0) < _CLOSE_FIT * sums
+    return bool(is_close.any() or not dependence.is_exact.all())
 
 
 def _root(moments: Moments, sample: Sample, workers: Workers) -> Floats:

@@ -17,6 +17,7 @@ from fastreg._kernels.lapack import solve_tridiagonal
 
 _MOST_BASIS_BYTES = 2**28
 _VECTORS_AT_ONCE = 16
+_DECREMENT_STEPS = 300
 _MOST_ENTRIES_FOR_GRAM = 3  # in a row of the sparse block; cross-products grow with its square
 
 
@@ -55,7 +56,17 @@ class NormalEquations:
         return slopes, problem.residual_squares(target, self._columns, coefs, slopes)
 
     def solve(self, target: int, strength: float, start: Floats, accuracy: float, max_steps: int) -> Floats:
-        """Preconditioned conjugate gradients."""
+        side = self._problem.correlations[target, self._columns]
+        return self._conjugate_gradients(side, strength, start, accuracy, max_steps)
+
+    def newton_decrement(self, slopes: Floats) -> float:
+        """At least how far least squares would lower the residual squares, given Z.T @ residuals."""
+        step = self._conjugate_gradients(slopes, 0.0, np.zeros(len(slopes)), 1e-6, _DECREMENT_STEPS)
+        return _dot(step, 2 * slopes - self._step(step))
+
+    def _conjugate_gradients(
+        self, side: Floats, strength: float, start: Floats, accuracy: float, max_steps: int
+    ) -> Floats:
         from scipy.sparse.linalg import LinearOperator, cg
 
         ridge, size = strength * self._weights, len(self._columns)
@@ -69,8 +80,7 @@ class NormalEquations:
             return (self._step(coefs) + ridge * coefs) * scales
 
         operator = LinearOperator((size, size), matvec=multiply, dtype=np.float64)
-        side = self._problem.correlations[target, self._columns] * scales
-        return scales * cg(operator, side, start / scales, rtol=accuracy, maxiter=max_steps)[0]
+        return scales * cg(operator, side * scales, start / scales, rtol=accuracy, maxiter=max_steps)[0]
 
     def solve_all(self, target: int, strengths: Floats, accuracy: float, max_steps: int) -> Floats:
         """A row for each positive strength. If the basis outgrows its room, the last rows are only rough."""

@@ -1,22 +1,28 @@
 """Lasso and elastic-net paths: the path solver on all the moments, or on working sets of the data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._fitting.centred import as_indices
+from fastreg._fitting.dependence import Dependence
 from fastreg._fitting.losses import Losses, has_sparse_gram
 from fastreg._fitting.objective import Objective, Solution
 from fastreg._fitting.problem import Problem
-from fastreg._fitting.sample import EVERYTHING, Selection
+from fastreg._fitting.refinement import refine
+from fastreg._fitting.sample import EVERYTHING, Selection, union
 from fastreg._fitting.screening import ScreenedPath
+from fastreg._fitting.working_set import can_factor
+from fastreg._kernels.blas import matmul
+from fastreg._kernels.lapack import pivoted_qr
 from fastreg._kernels.loss import Loss
 from fastreg._kernels.path import PathSolver
 from fastreg._kernels.screening import to_entry_alphas
 
-_NO_SLOPE = 1e-10  # a correlation this small is what rounding leaves of one that is zero
+_NO_SLOPE = 1e-13  # a correlation this small is what rounding leaves of one that is zero
 
 _Task = Callable[[PathSolver], tuple[Floats, ...]]
 
@@ -40,15 +46,58 @@ class LassoSolver:
     def path(self, alphas: Floats, known: Solution | None = None) -> Solution:
         """Solve at falling alphas, continuing from any known solutions."""
         if self.problem.products is not None or has_sparse_gram(self.problem.design):
-            return self.solve_on(EVERYTHING, alphas, known)
-        return ScreenedPath(self, known).solve(alphas)
+            solution = self.solve_on(EVERYTHING, alphas, known)
+        else:
+            solution = ScreenedPath(self, known).solve(alphas)
+        if np.count_nonzero(solution.gaps > self.objective.tol):
+            refine(self.problem, self.objective, self.target, solution, self.l1[0], self.l2[0])
+        return self._least_norm(solution)
 
     def refit(self, solution: Solution) -> Solution:
         """At each alpha, least squares on the selected terms."""
         selected = np.ascontiguousarray(solution.coefs)[None]
         if not selected.any():
             return solution
-        return self._run(solution.columns, solution.alphas, lambda solver: solver.refit(selected))
+        return self._least_norm(
+            self._run(solution.columns, solution.alphas, lambda solver: solver.refit(selected))
+        )
+
+    @property
+    def nullity(self) -> int:
+        """How many of the unpenalised terms depend on the others."""
+        return 0 if self._null_space is None else len(self._null_space[2])
+
+    def _least_norm(self, solution: Solution) -> Solution:
+        """Of equally good coefficients on dependent unpenalised terms, those of least standardised norm.
+
+        Descent would choose by the order of the terms, and so would the prediction for a level that a
+        fold lacks. This way, such a level gets about the average effect, as it does in ridge.
+        """
+        if self._null_space is None:
+            return solution
+        own, norms, directions = self._null_space
+        columns, places = solution.columns, own
+        if not isinstance(columns, slice):
+            columns = union(columns, own)
+            places = columns.searchsorted(own)
+        coefs = solution.coefs_on(columns)
+        coefs[:, places] -= matmul(matmul(coefs[:, places] * norms, directions.T), directions) / norms
+        intercepts = self.problem.intercepts(self.target, columns, coefs)
+        return replace(solution, columns=columns, coefs=coefs, intercepts=intercepts)
+
+    @cached_property
+    def _null_space(self) -> tuple[Indices, Floats, Floats] | None:
+        """The unconstrained terms, their norms, and orthonormal rows of moves that change no fit."""
+        objective = self.objective
+        if objective.factors is None:
+            return None
+        own = np.flatnonzero(self._movable & objective.is_unconstrained)
+        if len(own) < 2 or not can_factor(len(own)):
+            return None
+        dependence = Dependence.of(self.problem, own)
+        if not dependence.is_exact.any():
+            return None
+        return own, dependence.norms, pivoted_qr(dependence.combinations[dependence.is_exact].T)[0].T
 
     def solve_on(self, columns: Selection, alphas: Floats, known: Solution | None) -> Solution:
         if known is None:

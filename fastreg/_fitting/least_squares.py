@@ -147,9 +147,11 @@ def _polished(problem: Problem, basis: Basis, coefs: Floats) -> _Estimates:
     """Refined in extended precision, which small data can afford: large residuals cost even QR digits."""
     sample, n_terms = problem.sample, problem.n_terms
     dense, sparse = sample.design.dense, sample.design.sparse
-    blocks = [dense, sample.targets] if sparse is None else [dense, sparse.toarray(), sample.targets]
-    cells, weights = np.concatenate(blocks, axis=1, dtype=np.longdouble)[sample.rows], sample.weights
-    weights = np.ones(len(cells)) if weights is None else weights[sample.rows]
+    blocks = [dense[sample.rows], sample.targets[sample.rows]]
+    if sparse is not None:
+        blocks.insert(1, (sparse if sample.rows is EVERYTHING else sparse[sample.rows]).toarray())
+    cells = np.concatenate(blocks, axis=1, dtype=np.longdouble)
+    weights = np.ones(len(cells)) if sample.weights is None else sample.weights[sample.rows]
     cells -= problem.means
     terms = cells[:, :n_terms]
     residuals = cells[:, n_terms:].T - np.dot(coefs, terms.T)
@@ -159,7 +161,7 @@ def _polished(problem: Problem, basis: Basis, coefs: Floats) -> _Estimates:
     residuals -= np.dot(step, terms.T)
     refined = coefs.astype(np.longdouble) + step
     intercepts = _intercepts(problem, refined) + shifts
-    rounded = (residuals.astype(np.float64) * np.sqrt(weights)).compress(weights > 0, axis=1)
+    rounded = residuals.astype(np.float64) * np.sqrt(weights)
     squares = np.einsum("ij,ij->i", rounded, rounded)
     return _Estimates(coefs + step, intercepts.astype(np.float64), squares, _quartiles(rounded))
 
@@ -174,8 +176,6 @@ def _checked_on_rows(problem: Problem, basis: Basis, coefs: Floats) -> _Estimate
     for run in _runs(problem, _RUN_ROWS):
         own, roots = run.residuals(EVERYTHING, EVERYTHING, coefs), run.design.root_weights
         sums += np.einsum("ij,j->i", own, roots)
-        if run.design.weighted:
-            own = own[:, roots > 0]
         start, end = end, end + own.shape[1]
         residuals[:, start:end] = own
     squares = np.einsum("ij,ij->i", residuals, residuals)

@@ -55,7 +55,7 @@ class Losses:
         squares = problem.squares[np.append(columns, problem.n_terms + target)]
         correlations = problem.correlations[target, columns]
         if problem.products is not None:
-            gram = problem.gram[np.ix_(columns, columns)]
+            gram = problem.gram_on(columns)
         elif self._should_factor(design := problem.design.take(columns)):
             gram = design.gram()
         else:

@@ -28,6 +28,11 @@ class Objective:
         """Whether the solution is one linear solve."""
         return not self.l1_ratio and not self.bounded
 
+    @property
+    def is_unconstrained(self) -> np.ndarray:
+        """For each term, whether it has neither a penalty factor above 0 nor a bound."""
+        return (self.factors == 0) & (self.lower == -np.inf) & (self.upper == np.inf)
+
     def l1(self, weight: float | Floats, squares: Floats) -> Floats:
         """Each term's price for abs(coef) at alpha 1, against half the sum of squares."""
         return self._scaled(np.sqrt(self._variances(weight, squares))) * ((self.l1_ratio or 0.0) * weight)
@@ -89,7 +94,7 @@ class Solution:
         coefs[self.columns] = self.coefs[point]
         return coefs
 
-    def part(self, points: slice) -> "Solution":
+    def part(self, points: slice | np.ndarray) -> "Solution":
         figures = (
             self.intercepts[points],
             self.gaps[points],

@@ -15,6 +15,7 @@ from fastreg._fitting.ridge import RidgeSolver
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_definite
 
+_COPIES = 3
 _MOST_KEPT_BYTES = 2**28  # what a path may hold on to, to work out degrees of freedom later
 
 
@@ -36,9 +37,14 @@ class Solver:
             solver = self._last_lasso = LassoSolver(self.problem, self.objective, target)
         return solver
 
+    def require_room(self, n_alphas: int, n_paths: int = 1, figures: int = 0) -> None:
+        """For so many paths at once, each with its temporary copies, and further figures for each alpha."""
+        problem = self.problem
+        n_columns = problem.n_terms if problem.products is not None else min(problem.n_terms, problem.n_rows)
+        width = _COPIES * n_paths * (n_columns + len(fields(Solution))) + figures
+        require_memory(8.0 * n_alphas * width, f"A path of {n_alphas:,} alphas", "Ask for fewer alphas.")
+
     def grid(self, target: int, count: int) -> Floats:
-        width = min(self.problem.n_terms, self.problem.n_rows) + len(fields(Solution))
-        require_memory(8.0 * count * width, f"A path of {count:,} alphas", "Ask for fewer alphas.")
         if self.objective.l1_ratio:
             # When no alpha lets any term in, every grid gives the same fits.
             largest = self.lasso(target).largest_alpha() or 1.0
@@ -62,11 +68,11 @@ class Solver:
         return self.lasso(target).refit(solution)
 
     def relaxed(self, target: int, solution: Solution, share: float) -> Solution:
-        if share == 0:
-            return solution
-        blended = solution.blend(self.refit(target, solution), share)
-        squares = self.problem.slopes(target, blended.columns, blended.coefs)[1]
-        return replace(blended, residual_squares=squares)
+        """The solution as it is reported."""
+        if share:
+            solution = solution.blend(self.refit(target, solution), share)
+            solution.residual_squares = self.problem.slopes(target, solution.columns, solution.coefs)[1]
+        return self.problem.with_exact_squares(target, solution)
 
     def finished(self, target: int, solution: Solution, relax: float) -> Solution:
         """Relax a path, and give it what it needs for its degrees of freedom."""
@@ -81,7 +87,9 @@ class Solver:
         problem, objective, columns = self.problem, self.objective, solution.columns
         count = partial(_count_free, solution.coefs, objective.lower[columns], objective.upper[columns])
         if objective.l1_ratio == 1:
-            return partial(_lasso_degrees, count, problem.n_rows - problem.fit_intercept)
+            return partial(
+                _lasso_degrees, count, self.lasso(target).nullity, problem.n_rows - problem.fit_intercept
+            )
         n_columns = solution.coefs.shape[1]
         is_gram = problem.products is not None or n_columns <= problem.n_rows
         if problem.products is not None:
@@ -103,9 +111,9 @@ def _count_free(coefs: Floats, lower: Floats, upper: Floats) -> np.ndarray:
     return (coefs != 0) & (lower < coefs) & (coefs < upper)
 
 
-def _lasso_degrees(find_free: partial[np.ndarray], most: int) -> Floats:
+def _lasso_degrees(find_free: partial[np.ndarray], n_dependent: int, most: int) -> Floats:
     """The number of free terms (Zou, Hastie and Tibshirani, 2007)."""
-    return np.minimum(find_free().sum(axis=1), most).astype(float)
+    return np.clip(find_free().sum(axis=1) - n_dependent, 0, most).astype(float)
 
 
 def _elastic_degrees(

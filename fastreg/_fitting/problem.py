@@ -6,11 +6,13 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from fastreg._data.design import Floats
+from fastreg._data.design import Floats, Indices
 from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.cancellation import RowsGoneError, repaired, squares_from_root, squares_from_rows
 from fastreg._fitting.centred import CentredDesign, row_blocks
 from fastreg._fitting.moments import Moments, moments_bytes, moments_of
-from fastreg._fitting.sample import Sample, Selection, require_finite
+from fastreg._fitting.objective import Solution
+from fastreg._fitting.sample import EVERYTHING, Sample, Selection, require_finite
 from fastreg._fitting.workers import Workers
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import qr_triangle
@@ -27,10 +29,6 @@ _FEWEST_STEPS = 50
 SPARE_BYTES = 2**29
 
 
-class RowsGoneError(ValueError):
-    """The fit needs rows that were seen only in passing, and cannot be read again."""
-
-
 @dataclass
 class Problem:
     """The loss |y - Z b|^2 for each target y, with Z and y weighted, and centred if there is an intercept.
@@ -39,7 +37,7 @@ class Problem:
     """
 
     weight: float
-    n_rows: int  # of positive weight
+    n_rows: int
     means: Floats  # zeros without an intercept
     squares: Floats
     correlations: Floats  # y.T @ Z
@@ -47,6 +45,8 @@ class Problem:
     workers: Workers
     products: Floats | None = None  # Z.T @ Z above the correlations, when held as moments
     find_rows: Callable[[], Sample] | None = None  # None when the rows were seen only in passing
+    # Each term's machine epsilon where its column was narrower than float64, else 0. Few fits ask.
+    find_precisions: Callable[[], Floats | float] = float
 
     @classmethod
     def from_moments(
@@ -67,7 +67,7 @@ class Problem:
     ) -> "Problem":
         if use_moments:
             moments = moments_of(sample, workers)
-            return cls.from_moments(moments, sample.n_weighted_rows, fit_intercept, workers, lambda: sample)
+            return cls.from_moments(moments, sample.n_rows, fit_intercept, workers, lambda: sample)
         return _summarise(sample, fit_intercept, workers)
 
     @property
@@ -98,7 +98,20 @@ class Problem:
         return _centred_targets(self.sample, self.means[self.n_terms :], self.design)
 
     def as_moments(self) -> "Problem":
-        return Problem.from_sample(self.sample, True, self.fit_intercept, self.workers)
+        problem = Problem.from_sample(self.sample, True, self.fit_intercept, self.workers)
+        return replace(problem, find_precisions=self.find_precisions)
+
+    def gram_on(self, columns: Indices) -> Floats:
+        if self.products is None:
+            return self.design.take(columns).gram()
+        return self.gram.take(columns, 0).take(columns, 1)
+
+    def storage_rounding(self) -> Floats:
+        """For each term, the norm of what a dtype narrower than float64 may have rounded away."""
+        terms = slice(self.n_terms)
+        return self.find_precisions() * np.hypot(
+            np.sqrt(self.squares[terms]), self.means[terms] * self.weight**0.5
+        )
 
     def on_rows(self, rows: slice) -> "Problem":
         """The same centring on a run of the rows, so that a pass needs little memory."""
@@ -161,6 +174,36 @@ class Problem:
         """Without the rows, from the slopes on these columns."""
         explained = (coefs * (self.correlations[target, columns] + slopes)).sum(axis=1)
         return np.maximum(self.squares[self.n_terms + target] - explained, 0)
+
+    def exact_squares(self, target: int | None, columns: Selection, coefs: Floats) -> Floats:
+        """Residual squares from the rows or their QR triangle. A target of None is all zeros."""
+        if self.find_rows is None:
+            return squares_from_root(self.triangle, self.n_terms, target, columns, coefs)
+        return squares_from_rows(self.design, 0.0 if target is None else self.targets[target], columns, coefs)
+
+    def exact_slopes(self, target: int, coefs: Floats) -> Floats:
+        """Z.T @ residual in the same way, for one coefficient of each term."""
+        if self.find_rows is None:
+            terms, targets = np.hsplit(self.triangle, [self.n_terms])
+            return matmul(targets[:, target] - matmul(coefs[None], terms.T), terms)[0]
+        return self.design.correlate(self.residuals(target, EVERYTHING, coefs[None]))[0]
+
+    def with_exact_squares(self, target: int, solution: Solution) -> Solution:
+        """Mends the solution's residual squares, in place, where moments have lost their digits."""
+        columns, coefs, squares = solution.columns, solution.coefs, self.squares
+        sums = (squares[self.n_terms + target], squares[: self.n_terms][columns])
+        repaired(
+            solution.residual_squares,
+            *sums,
+            coefs,
+            lambda points: self.exact_squares(target, columns, coefs[points]),
+        )
+        return solution
+
+    def magnitudes(self, target: int, columns: Selection, coefs: Floats) -> Floats:
+        """For each row of coefficients, the sum of the norms that its residual is a difference of."""
+        norms = np.sqrt(self.squares)
+        return (np.abs(coefs) * norms[: self.n_terms][columns]).sum(axis=1) + norms[self.n_terms + target]
 
     def intercepts(self, target: int, columns: Selection, coefs: Floats) -> Floats:
         means = self.means[: self.n_terms][columns]
@@ -225,7 +268,7 @@ def _summarise(sample: Sample, fit_intercept: bool, workers: Workers) -> Problem
     squares = raw - sums * offset
     squares[squares <= CONSTANT_SHARE * raw] = 0
     correlations = products[:-1] - np.outer(sums[n_terms:], offset[:n_terms])
-    figures = (weight, sample.n_weighted_rows, origin + offset, squares, correlations)
+    figures = (weight, sample.n_rows, origin + offset, squares, correlations)
     problem = Problem(*figures, fit_intercept, workers, None, lambda: sample)
     problem.design = replace(design, centres=problem.means[:n_terms])
     return problem

@@ -7,14 +7,15 @@ import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._data.memory import fits_in_memory, require_memory
+from fastreg._fitting.cancellation import RowsGoneError
 from fastreg._fitting.centred import row_blocks
 from fastreg._fitting.krylov import NormalEquations
 from fastreg._fitting.objective import Objective, Solution
-from fastreg._fitting.problem import Problem, RowsGoneError, prefers_moments, steps_before_factoring
+from fastreg._fitting.problem import Problem, prefers_moments, steps_before_factoring
 from fastreg._fitting.sample import EVERYTHING
 from fastreg._fitting.spectra import DualSpectrum, PrimalSpectrum, SingularSpectrum
 from fastreg._kernels.lapack import solve_definite
-from fastreg._kernels.path import SLOPE_ROUNDING
+from fastreg._kernels.path import CLOSE_FIT_SHARE, SLOPE_ROUNDING
 
 # Reciprocal condition numbers. Above the first a solve is right to 8 digits; above the second, one
 # correction from the data makes it so.
@@ -107,7 +108,7 @@ class RidgeSolver:
             if easy.any():
                 coefs[easy], gaps[easy], squares[easy] = self._by_spectrum(target, strengths[easy])
                 rounds[easy] = self._equations.steps if self._iterative else 1
-                easy &= gaps <= (self.objective.tol / 2 if self._iterative else _ACCURATE) * total
+                easy &= gaps <= (self._enough(total, squares) if self._iterative else _ACCURATE * total)
             for point in np.flatnonzero(~easy).tolist():
                 if self._iterative:
                     start = coefs[point if rough[point] else max(point - 1, 0)]
@@ -120,6 +121,10 @@ class RidgeSolver:
         columns = EVERYTHING if len(self._columns) == problem.n_terms else self._columns
         intercepts = problem.intercepts(target, columns, coefs)
         return Solution(alphas, columns, coefs, intercepts, gaps, squares, rounds)
+
+    def _enough(self, total: float, residual_squares: Floats) -> Floats:
+        """The gap at which iteration stops. A dominant term would make tol large beside the residuals."""
+        return self.objective.tol / 2 * np.minimum(total, residual_squares / CLOSE_FIT_SHARE)
 
     def _dual_is_affordable(self) -> bool:
         design = self.problem.design
@@ -187,7 +192,7 @@ class RidgeSolver:
         return coefs[target] if conditioning > (WELL_CONDITIONED if uncorrected else _CORRECTABLE) else None
 
     def _solve(self, strength: float, sides: Floats) -> tuple[Floats, float]:
-        system = self.problem.gram.take(self._columns, 0).take(self._columns, 1)
+        system = self.problem.gram_on(self._columns)
         system[np.diag_indices(len(system))] += strength * self._weights
         sides, run = np.array(sides, order="C"), self.problem.workers.run_lapack
         return sides, run(lambda: solve_definite(system[None], sides[None]), len(system) ** 3 / 3)[0]
@@ -199,7 +204,7 @@ class RidgeSolver:
     @cached_property
     def _singular_unpenalised(self) -> SingularSpectrum:
         # At alpha 0 the weights only choose among equally good fits; these make the choice free of units.
-        return SingularSpectrum(self.problem, self._columns, self._squares)
+        return SingularSpectrum(self.problem, self._columns, self._squares, self.problem.storage_rounding())
 
     @cached_property
     def _dual_unpenalised(self) -> DualSpectrum:
@@ -227,7 +232,7 @@ class RidgeSolver:
             start = self._equations.solve(target, strength, start, accuracy, self.objective.max_iter)
             steps += self._equations.steps
             fit = self._judged(target, np.array([strength]), start[None])
-            if fit[1][0] <= self.objective.tol * problem.squares[problem.n_terms + target] / 2:
+            if fit[1] <= self._enough(problem.squares[problem.n_terms + target], fit[2]):
                 break
         return fit, steps
 
@@ -248,7 +253,7 @@ class RidgeSolver:
             slopes, squares = problem.slopes(target, self._columns, coefs)
             slopes = slopes[:, self._columns]
         ridge = strengths[:, None] * self._weights
-        magnitude = (np.abs(coefs) * norms).sum(axis=1) + np.sqrt(problem.squares[problem.n_terms + target])
+        magnitude = problem.magnitudes(target, self._columns, coefs)
         pulls = np.abs(slopes - ridge * coefs) - SLOPE_ROUNDING * np.outer(magnitude, norms)
         with np.errstate(divide="ignore", over="ignore"):
             gaps = np.divide(pulls**2, ridge, out=np.zeros(ridge.shape), where=pulls > 0).sum(axis=1)

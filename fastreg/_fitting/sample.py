@@ -47,7 +47,7 @@ def narrow(selection: Selection, part: Selection, size: int) -> Selection:
 
 @dataclass(slots=True)
 class Sample:
-    """Some rows of a design with its targets (rows by targets) and weights, none of them copied."""
+    """Some rows of a design with its targets (rows by targets) and positive weights, none of them copied."""
 
     design: Design
     targets: Floats
@@ -57,10 +57,6 @@ class Sample:
     @property
     def n_rows(self) -> int:
         return count(self.rows, self.design.n_rows)
-
-    @property
-    def n_weighted_rows(self) -> int:
-        return self.n_rows if self.weights is None else int(np.count_nonzero(self.weights[self.rows]))
 
     @property
     def weight(self) -> float:

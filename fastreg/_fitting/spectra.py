@@ -18,6 +18,7 @@ from fastreg._kernels.lapack import Tridiagonal, eigh, pivoted_qr, solve_definit
 
 _NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
 _WIDEST_GRADING = 1e-7
+_MOST_AMPLIFIED = 1e6  # the squares of a fit on unpenalised terms that cancel, over those of what they fit
 _EVEN_ROWS = 1e2  # the ratio of sizes that a plain SVD may lose in accuracy
 
 
@@ -89,10 +90,16 @@ class Elimination:
         corner = free_rows[:, self.free]
         inverse_norms = _inverse(corner.diagonal()) ** 0.5
         values, vectors = _eigh(problem, corner * inverse_norms * inverse_norms[:, None])
+        self._values, self._directions = values, vectors * inverse_norms[:, None]
         kept = significant(values)
         # Columns of coefficients that make the free terms orthonormal.
         self.free_basis = vectors[:, kept] * inverse_norms[:, None] / np.sqrt(values[kept])
         self.overlap = matmul(self.free_basis.T, free_rows[:, self.penalised]) * self.scales
+
+    def loses_digits(self, products: Floats, squares: Floats) -> bool:
+        """Whether the free terms need huge, opposed coefficients to fit columns with these products."""
+        coefs = matmul(products, self._directions) / np.maximum(self._values, _NEGLIGIBLE)
+        return bool((np.square(coefs).sum(axis=1) > _MOST_AMPLIFIED * squares).any())
 
     def reduced(self, penalised_gram: Floats) -> Floats:
         """The system that is left. Overwrites its argument."""
@@ -125,9 +132,15 @@ class PrimalSpectrum:
         self._problem, self._columns = problem, columns
         self._elimination = Elimination(problem, problem.gram[columns[weights == 0]][:, columns], weights)
         self.n_free, penalised = len(self._elimination.overlap), columns[weights > 0]
-        rest = self._elimination.reduced(problem.gram.take(penalised, 0).take(penalised, 1))
         sizes = problem.squares[penalised] / weights[weights > 0]
         self._tridiagonal: Tridiagonal | None = None
+        self._singular: SingularSpectrum | None = None
+        if len(self._elimination.free) > 1 and self._loses_digits(penalised, columns[weights == 0]):
+            self._singular = singular = SingularSpectrum(problem, columns, weights)
+            self.values = self.significant_values = singular.values**2
+            self._vectors = singular.right
+            return
+        rest = self._elimination.reduced(problem.gram_on(penalised))
         if for_leverages or _is_graded(sizes, len(sizes)):
             self.values, self._vectors, rank = self._diagonalise(rest, sizes)
         else:
@@ -139,6 +152,12 @@ class PrimalSpectrum:
             # Leave-one-out divides by 1 - leverage, which needs the digits that the moments have lost.
             singular = SingularSpectrum(problem, columns, weights)
             self.values, self._vectors = singular.values**2, singular.right
+
+    def _loses_digits(self, penalised: Indices, free: Indices) -> bool:
+        problem = self._problem
+        assert problem.products is not None
+        others = np.append(penalised, np.arange(problem.n_terms, len(problem.squares)))
+        return self._elimination.loses_digits(problem.products[np.ix_(others, free)], problem.squares[others])
 
     def _diagonalise(self, gram: Floats, sizes: Floats) -> tuple[Floats, Floats, int]:
         """Eigenvalues, eigenvectors and rank. `sizes` is the diagonal before the projection."""
@@ -152,6 +171,9 @@ class PrimalSpectrum:
         return roots**2, vectors, kept.sum()
 
     def coefs(self, target: int, alphas: Floats) -> Floats:
+        if self._singular is not None:
+            return np.array([self._singular.coefs(target, alpha) for alpha in alphas])
+
         def solve(side: Floats) -> Floats:
             if self._tridiagonal is not None:
                 return self._tridiagonal.solve(side, alphas)
@@ -291,14 +313,30 @@ class DualSpectrum:
 class SingularSpectrum:
     """From the SVD of the data or of its QR triangle: slower, but right when squaring would lose digits."""
 
-    def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
+    def __init__(
+        self, problem: Problem, columns: Indices, weights: Floats, rounding: Floats | None = None
+    ) -> None:
+        """A combination of terms counts as zero if it is within their `rounding`."""
         self._free, self._scales = weights == 0, weights[weights > 0] ** -0.5
         root = problem.root()
         matrix, self._targets = root[:, columns], root[:, problem.n_terms :].T.copy()
         self._span, self._penalised = _Span(problem, matrix[:, self._free]), matrix[:, ~self._free]
         self._rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
+        free_norms = np.sqrt(problem.squares[columns[self._free]])
+
+        def projection_rounding(rows: Floats) -> Floats:
+            """What is left of a row is no more exact than the parts that were taken from it."""
+            return _NEGLIGIBLE * (np.abs(self._span.coefs_for(rows)) * free_norms).sum(axis=1)
+
+        lengths = np.sqrt(np.square(self._rest).sum(axis=1))
+        self._rest[lengths <= projection_rounding(self._penalised.T) * self._scales] = 0
         right, values, left = _svd(problem, self._rest)
         kept = significant(values, (np.abs(self._penalised) * self._scales).max(initial=0))
+        kept &= values > projection_rounding(matmul(right.T * self._scales, self._penalised.T))
+        if rounding is not None:
+            kept &= values**2 > np.square(right.T * (self._scales * rounding[columns[~self._free]])).sum(
+                axis=1
+            )
         self._left, self.values, self.right = left[kept], values[kept], right[:, kept]
 
     def coefs(self, target: int, alpha: float) -> Floats:

@@ -1,11 +1,12 @@
 """Which rows each fold holds out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg._data.design import Indices
+from fastreg._data.design import Floats, Indices
+from fastreg._data.memory import require_memory
 
 
 @dataclass(slots=True)
@@ -25,48 +26,70 @@ class Partition:
     def __len__(self) -> int:
         return len(self.edges) - 1
 
-    def __getitem__(self, fold: int) -> tuple[Indices, Indices]:
-        start, stop = self.edges[fold], self.edges[fold + 1]
-        trains = np.ones(len(self.rows), dtype=bool)
-        trains[self.rows[start:stop]] = False
-        return np.flatnonzero(trains), self.rows[start:stop]
+    def test(self, fold: int) -> Indices:
+        return self.rows[self.edges[fold] : self.edges[fold + 1]]
+
+    def train(self, fold: int) -> Indices:
+        return _complement(self.test(fold), len(self.rows))
 
 
-Splits = Partition | Sequence[tuple[Indices, Indices]]
+@dataclass(slots=True)
+class Pairs:
+    """Any folds. Training rows that are simply all the others are None, and take no memory."""
+
+    tests: list[Indices]
+    trains: list[Indices | None]
+    n_rows: int
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    def test(self, fold: int) -> Indices:
+        return self.tests[fold]
+
+    def train(self, fold: int) -> Indices:
+        train = self.trains[fold]
+        return _complement(self.tests[fold], self.n_rows) if train is None else train
 
 
-def shuffled_folds(units: Indices, n_folds: int, seed: int) -> Indices:
-    """Deal rows, or groups, to folds by their numbers: each run of n_folds starts at a random fold.
-
-    Folds come out even, sorted data is spread over all of them, and a unit's fold does not depend on
-    how many follow it, so a stream gets the same folds as the table that it was read from.
-    """
-    runs = units // n_folds
-    first = int(runs.min())
-    starts = _random_below(np.arange(first, runs.max() + 1), n_folds, seed)
-    return (units + starts[runs - first]) % n_folds
+Splits = Partition | Pairs
 
 
-def held_out(units: Indices, fraction: float, seed: int) -> np.ndarray:
-    """Mark one random unit in each run of about 1 / fraction."""
-    runs = np.floor(units * fraction)
-    starts, stops = (_first_of_run(run, fraction) for run in (runs, runs + 1))
-    return units == starts + _random_below(runs.astype(np.intp), stops - starts, seed)
-
-
-def as_partition(pairs: Sequence[tuple[Indices, Indices]], n_rows: int) -> Splits:
-    """Recognise ordinary k-fold among explicit pairs, so that it too costs one pass over the data."""
-    tests = [test for _, test in pairs]
-    if (
-        len(pairs) < 2
-        or not _covers_once(tests, n_rows)
-        or not all(_covers_once(pair, n_rows) for pair in pairs)
-    ):
-        return pairs
+def splits_from(pairs: Iterable[tuple[Indices, Indices]], n_rows: int) -> Splits:
+    """Ordinary k-fold is recognised, so that it too costs one pass. A pair that tests nothing is skipped."""
+    splits, n_bytes = Pairs([], [], n_rows), 0
+    for train, test in (pair for pair in pairs if len(pair[1])):
+        trains_on_rest = _covers_once([train, test], n_rows)
+        n_bytes += test.nbytes + (0 if trains_on_rest else train.nbytes)
+        require_memory(2 * n_bytes, f"The rows of {len(splits) + 1:,} splits", "Ask cv for fewer.")
+        # Copies, because a splitter may refill its arrays, or cut them from much longer ones.
+        splits.tests.append(test.copy())
+        splits.trains.append(None if trains_on_rest else train.copy())
+    tests = splits.tests
+    if len(tests) < 2 or any(train is not None for train in splits.trains) or not _covers_once(tests, n_rows):
+        return splits
     return Partition(np.concatenate([np.sort(test) for test in tests]), np.cumsum([0, *map(len, tests)]))
 
 
-def _covers_once(parts: Sequence[Indices], n_rows: int) -> bool:
+def shuffled_places(units: Indices, n_leading: int, seed: int) -> Floats:
+    """Where between 0 and 1 a shuffle puts each numbered row or group.
+
+    The leading units are spread evenly, so small folds come out equal. Each later one is placed on its
+    own, whatever follows it, so a stream gets the same places as the table that it was read from.
+    """
+    places, leads = _uniform(units, seed), units < n_leading
+    ranks = _uniform(np.arange(n_leading), seed).argsort().argsort()
+    places[leads] = (ranks[units[leads]] + 0.5) / n_leading
+    return places
+
+
+def _complement(rows: Indices, n_rows: int) -> Indices:
+    is_other = np.ones(n_rows, dtype=bool)
+    is_other[rows] = False
+    return np.flatnonzero(is_other)
+
+
+def _covers_once(parts: list[Indices], n_rows: int) -> bool:
     if sum(map(len, parts)) != n_rows:
         return False
     seen = np.zeros(n_rows, dtype=bool)
@@ -75,15 +98,10 @@ def _covers_once(parts: Sequence[Indices], n_rows: int) -> bool:
     return bool(seen.all())
 
 
-def _first_of_run(runs: np.ndarray, fraction: float) -> Indices:
-    guess = np.rint(runs / fraction).astype(np.intp)
-    return guess + (np.floor(guess * fraction) < runs)
-
-
-def _random_below(counters: Indices, limits: Indices | int, seed: int) -> Indices:
+def _uniform(counters: Indices, seed: int) -> Floats:
     """The SplitMix64 generator, which can jump straight to any place in its sequence."""
     offset = (seed + 1) * 0xD1342543DE82EF95 % 2**64
     state = counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(offset)
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (state >> np.uint64(33)).astype(np.intp) % limits
+    return (state >> np.uint64(12)) * 2.0**-52

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.prediction import sparse_product
+from fastreg._fitting.cancellation import AMPLE_SHARE
 from fastreg._fitting.moments import Moments, stacked_moments
 from fastreg._fitting.objective import Objective
 from fastreg._fitting.ridge import WELL_CONDITIONED
@@ -27,11 +28,11 @@ _MOST_MEAN = 1e10  # in standard deviations: beyond it, rounding may be all the 
 
 @dataclass(slots=True)
 class Stack:
-    """The runs whose values are finite and have weight, and their moments."""
+    """The runs whose values are finite, and their moments."""
 
     runs: Indices
     moments: Moments
-    n_rows: Indices  # of positive weight
+    n_rows: Indices
     fit_intercept: bool
 
     @classmethod
@@ -39,9 +40,8 @@ class Stack:
         """`workers` must not share out the runs: stacks are what threads share."""
         (moments,) = stacked_moments(sample, edges, workers)
         moments = moments if fit_intercept else moments.about_zero()
-        runs = np.flatnonzero(np.isfinite(moments.squares).all(axis=1) & (moments.weight > 0))
-        n_rows = np.diff(edges) if sample.weights is None else np.add.reduceat(sample.weights > 0, edges[:-1])
-        return cls(runs, moments[runs], n_rows[runs], fit_intercept)
+        runs = np.flatnonzero(np.isfinite(moments.squares).all(axis=1))
+        return cls(runs, moments[runs], np.diff(edges)[runs], fit_intercept)
 
     @property
     def n_terms(self) -> int:
@@ -87,12 +87,30 @@ def penalised(
         fit = _ridge(stack, objective.lower < objective.upper, target, alpha * l2)
     else:
         coefs, gaps, squares, rounds = (values[:, 0] for values in solver.solve(np.array([alpha])))
-        fit = StackedFit(np.ones(len(coefs), dtype=bool), coefs, gaps, rounds, squares)
+        fit = StackedFit(_are_independent(stack, objective.is_unconstrained), coefs, gaps, rounds, squares)
     if relax:
         refits, gaps, _, _ = solver.refit(np.ascontiguousarray(fit.coefs[:, None]))
         fit.coefs, fit.gaps = (1 - relax) * fit.coefs + relax * refits[:, 0], np.maximum(fit.gaps, gaps[:, 0])
         fit.residual_squares = stack.slopes(target, fit.coefs)[1]
     return fit
+
+
+def mend_squares(stack: Stack, sample: Sample, edges: Indices, target: int, fit: StackedFit) -> None:
+    """Take the residual squares from the rows, if some run's moments have lost their digits."""
+    squares = stack.moments.squares
+    sums = squares[:, stack.n_terms + target] + (np.square(fit.coefs) * squares[:, : stack.n_terms]).sum(
+        axis=1
+    )
+    if (fit.residual_squares < AMPLE_SHARE * sums).any():
+        fit.residual_squares = _measure_residuals(stack, sample, edges, target, fit.coefs)[0]
+
+
+def _are_independent(stack: Stack, terms: np.ndarray) -> np.ndarray:
+    """The runs in which these terms are clear of each other, so that their coefficients are unique."""
+    if np.count_nonzero(terms) < 2:
+        return np.ones(len(stack.runs), dtype=bool)
+    systems = _systems(stack, terms & (stack.moments.squares[:, : stack.n_terms] > 0), 0.0)
+    return solve_definite(systems, np.zeros((len(systems), 1, stack.n_terms))) > WELL_CONDITIONED
 
 
 def _ridge(stack: Stack, allowed: np.ndarray, target: int, ridge: Floats) -> StackedFit:
@@ -118,7 +136,9 @@ def _systems(stack: Stack, free: np.ndarray, ridge: Floats | float) -> Floats:
     return systems
 
 
-def least_squares(stack: Stack, sample: Sample, edges: Indices) -> list[StackedFit]:
+def least_squares(
+    stack: Stack, sample: Sample, edges: Indices, precisions: Floats | float
+) -> list[StackedFit]:
     """A fit for each target. The only aliased terms that are dealt with are constant ones."""
     n_terms, moments, n_runs = stack.n_terms, stack.moments, len(stack.runs)
     squares, means = moments.squares[:, :n_terms], moments.means[:, :n_terms]
@@ -127,9 +147,9 @@ def least_squares(stack: Stack, sample: Sample, edges: Indices) -> list[StackedF
     sides[:, :n_terms] = np.eye(n_terms)
     conditioning = solve_definite(_systems(stack, varies, 0.0), sides)
     inverses, variances = sides[:, :n_terms], np.einsum("gii->gi", sides[:, :n_terms])
-    is_clear = (variances * squares <= _MOST_INFLATION) & (
-        np.abs(means) <= _MOST_MEAN * np.sqrt(squares / moments.weight[:, None])
-    )
+    spreads, inflation = np.sqrt(squares / moments.weight[:, None]), variances * squares
+    rounding = precisions * np.hypot(means, spreads) * np.sqrt(n_terms * inflation)
+    is_clear = (inflation <= _MOST_INFLATION) & (np.abs(means) <= _MOST_MEAN * spreads) & (rounding < spreads)
     solved = (conditioning > 0) & (is_clear | ~varies).all(axis=1) & (varies.sum(axis=1) < stack.n_rows)
 
     errors = np.full((n_runs, n_terms + 1), np.nan)
@@ -160,8 +180,6 @@ def _measure_residuals(
         # Means are rounded, which shifts all of a run's residuals alike.
         sums = np.add.reduceat(residuals * roots, starts)[stack.runs]
         squares = np.maximum(squares - sums * (sums / stack.moments.weight), 0)
-    if sample.weights is not None:
-        residuals[sample.weights == 0] = np.inf
     padded = np.full((len(sizes), sizes.max()), np.inf)
     padded[np.arange(sizes.max()) < sizes[:, None]] = residuals
     padded.sort()

@@ -84,7 +84,8 @@ class Path:
     def select(self, criterion: str = "bic") -> "FixedPenalty":
         """The fitted estimator at the alpha with the lowest "aic", "bic" or "ebic" (extended BIC)."""
         facts, squares = self._facts, self._solution.residual_squares
-        scores = information_criterion(criterion, squares, self.df, facts.n_rows, facts.encoding.n_terms)
+        shape, is_relaxed = (facts.n_rows, facts.encoding.n_terms), self._path.penalty.relax > 0
+        scores = information_criterion(criterion, squares, self.df, *shape, is_relaxed)
         point = int(scores.argmin())
         fit = self._path.at(point, facts.encoding.n_terms)
         estimator = self._path.template._holding(Fitted(facts.only(self._target), [fit]))

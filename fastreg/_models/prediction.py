@@ -7,8 +7,9 @@ import numpy as np
 
 from fastreg._data.design import Floats
 from fastreg._data.encoding import Encoding
+from fastreg._data.graphs import is_dask
 from fastreg._data.partitions import predict_lazily
-from fastreg._data.sources import Stream, is_chunked, is_dask
+from fastreg._data.sources import Stream, is_chunked
 from fastreg._models.fitted import Fitted
 from fastreg._models.training.passes import no_rows
 

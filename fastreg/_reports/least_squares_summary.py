@@ -50,6 +50,8 @@ class LeastSquaresSummary(Summary):
     df_resid: int
     confidence: float
     aliased: dict[str, list[str]]  # the earlier terms that each is a combination of
+    # Terms whose estimates depend on which levels were aliased, and so have no standard error.
+    unidentified: list[str]
     residual_quantiles: "pd.Series[float] | None"  # of sqrt(w) r
 
     def _blocks(self, max_terms: int) -> list[Block]:
@@ -71,9 +73,11 @@ class LeastSquaresSummary(Summary):
             return []
         first = int(self._has_intercept)
         if (n_terms := len(table) - first) > max_terms:
-            strongest = np.argsort(-np.abs(table["t"].to_numpy()[first:]), kind="stable")[:max_terms]
+            ranked = np.argsort(-np.abs(table["t"].to_numpy()[first:]), kind="stable")
+            strongest = ranked[self._shown(table.index[first:][ranked], max_terms)]
             table = table.iloc[[*range(first), *(first + np.sort(strongest))]]
             which = "those with the largest |t|" if self.df_resid else "the first"
+            which += self._preference
             notes.append(f"Showing {max_terms:,} of {n_terms:,} estimated terms: {which}. All are in .table.")
         if self.df_resid == 0:
             rows = [[shortened(str(term)), number(value)] for term, value in table["estimate"].items()]
@@ -95,7 +99,15 @@ class LeastSquaresSummary(Summary):
         if hidden := len(self.aliased) - len(shown):
             rows.append([f"and {hidden:,} more", "(see .aliased)"])
         header = [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
-        return [Grid(rows, "<<", header)]
+        if not self.unidentified:
+            return [Grid(rows, "<<", header)]
+        numbers_first = sorted(self.unidentified, key=self._levels.__contains__)
+        note = (
+            f"No standard error or p-value is given for {joined(numbers_first, shortened)}. Only some "
+            "levels of a column are aliased with them, so their estimates depend on which levels come last. "
+            "Leave out the redundant column, or put it after the labels."
+        )
+        return [Grid(rows, "<<", header), note]
 
     def _figures(self) -> list[Block]:
         rows = [["Rows", self._rows_used]]

@@ -10,6 +10,8 @@ from fastreg._data.errors import counted
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
+_UNMEASURED = "Too small, beside the spread of y, to measure from the moments that were kept"
+
 
 class Validation(NamedTuple):
     n_folds: int
@@ -46,12 +48,14 @@ class PenalisedSummary(Summary):
     def _blocks(self, max_terms: int) -> list[Block]:
         selected = self._selected_rows()
         blocks: list[Block] = [self._figures(len(selected)), *self._validation()]
-        shown = pd.concat([self.table.iloc[: int(self._has_intercept)], selected.iloc[:max_terms]])
+        listed = selected[self._shown(selected.index, max_terms)]
+        shown = pd.concat([self.table.iloc[: int(self._has_intercept)], listed])
         if not shown.empty:
             rows = [[shortened(term), *map(number, values)] for term, *values in shown.itertuples()]
             blocks.append(Grid(rows, "<>>", ["", "Estimate", "Standardized"]))
         if len(selected) > max_terms:
-            blocks.append(f"Showing the largest {max_terms:,} of {len(selected):,} terms. All are in .table.")
+            counts = f"{max_terms:,} of {len(selected):,} terms"
+            blocks.append(f"Showing the largest {counts}{self._preference}. All are in .table.")
         return blocks
 
     def _figures(self, n_selected: int) -> Grid:
@@ -66,7 +70,7 @@ class PenalisedSummary(Summary):
             ["Penalty", f"alpha {self.alpha:.6g}{mix}{relax}; b are the {scale}"],
             ["Relative duality gap", f"{self.gap:.2g}"],
             ["Selected", f"{n_selected:,} of {counted(len(self.table) - self._has_intercept, 'term')}"],
-            ["Training error", f"RMSE {number(self.rmse)}{r2}"],
+            ["Training error", _UNMEASURED if np.isnan(self.rmse) else f"RMSE {number(self.rmse)}{r2}"],
         ]
         return Grid(rows, "<<")
 

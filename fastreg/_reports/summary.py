@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from fastreg._data.errors import counted
@@ -20,6 +21,7 @@ class Summary(ABC):
     n_rows: int  # of positive weight
     n_dropped: int
     r2: float
+    _levels: frozenset[str]  # the terms that stand for levels of a label column
 
     def to_text(self, max_terms: int | None = _MOST_TERMS) -> str:
         """The report as it prints, listing at most `max_terms` terms. None lists them all."""
@@ -42,6 +44,14 @@ class Summary(ABC):
         if max_terms is not None and max_terms < 1:
             raise ValueError(f"max_terms must be at least 1, or None, not {max_terms!r}.")
         return len(self.table) if max_terms is None else max_terms
+
+    def _shown(self, ranked: "pd.Index[str]", max_terms: int) -> np.ndarray:
+        """Which of some terms, best first, to list. Levels get only the room that other terms leave."""
+        return np.argsort(ranked.isin(self._levels), kind="stable").argsort() < max_terms
+
+    @property
+    def _preference(self) -> str:
+        return ", number columns before levels" if self._levels else ""
 
     @property
     def _has_intercept(self) -> bool:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastreg._data.dataset import prepare, read_targets, reject_non_finite
+from fastreg._data.dataset import prepare, read_scored_rows, reject_non_finite
 from tests.data.helpers import coefficients, dense, encode, predict, shop
 
 X = np.random.default_rng(0).normal(size=(12, 3))
@@ -67,7 +67,7 @@ def test_non_finite_values_are_reported_by_column_and_count():
     dataset = encode(faulty, Y)
     message = r"'x1' has NaN \(missing\) in 2 rows, column 'x2' has infinity in 1 row"
     with pytest.raises(ValueError, match=message):
-        reject_non_finite(dataset.design, dataset.encoding)
+        reject_non_finite(dataset)
     with pytest.raises(ValueError, match=message):
         dataset.encoding.predict(faulty, np.zeros((1, 3)), np.zeros(1))
 
@@ -75,7 +75,7 @@ def test_non_finite_values_are_reported_by_column_and_count():
 def test_finite_values_that_overflow_are_reported_as_too_large():
     huge = prepare(X * [1, 1e200, 1], X[:, 0], encoder=None)
     with pytest.raises(ValueError, match=r"too large to square.*'x1'"):
-        reject_non_finite(huge.design, huge.encoding)
+        reject_non_finite(huge)
 
 
 def test_prediction_on_an_array_is_the_matrix_product():
@@ -123,7 +123,7 @@ def test_a_series_with_another_index_is_never_paired_silently():
     with pytest.raises(ValueError, match="index of y is a reordering"):
         encode(table, y.sort_values())
     with pytest.raises(ValueError, match="index of y is a reordering"):
-        read_targets(table.sort_values("price"), y)
+        read_scored_rows(table.sort_values("price"), y, None, "error")
     with pytest.raises(ValueError, match="index of sample_weight differs"):
         encode(table[1:31], y[1:31], sample_weight=y[30:])
     np.testing.assert_array_equal(encode(table[30:], pd.Series(y[30:].to_numpy())).targets[:, 0], y[30:])
@@ -131,9 +131,9 @@ def test_a_series_with_another_index_is_never_paired_silently():
 
 def test_targets_for_scoring_may_be_missing_only_in_empty_rows():
     table = shop().reindex(range(61))
-    targets, weights = read_targets(table, "sales", "units")
-    assert np.isnan(targets[:, 0]).tolist() == [False] * 60 + [True]
-    assert weights[-1] == 0
+    rows, given, _ = read_scored_rows(table, "sales", "units", "error")
+    assert rows.equals(table[:60])
+    np.testing.assert_array_equal(given.weights, table["units"][:60])
     table.loc[3, "sales"] = np.nan
     with pytest.raises(ValueError, match=r"y \(column 'sales'\) has NaN"):
-        read_targets(table, "sales")
+        read_scored_rows(table, "sales", None, "error")

@@ -21,7 +21,7 @@ def encode_chunks(chunks, y="sales", drop_first=False, sample_weight=None, **opt
         )
     prepared = [prepare_chunk(chunk, y, sample_weight, None, encoder, survey) for chunk in chunks]
     merged = reduce(Survey.merge, [pickle.loads(pickle.dumps(own)) for _, own, _ in reversed(prepared)])
-    encoding, keys = merged.encoding(drop_first)
+    keys = merged.keys_of(encoding := merged.encoding(drop_first))
     blocks = []
     for dataset, _, own_keys in prepared:
         columns = dict(zip(own_keys, dense(dataset.design).T, strict=True))
@@ -53,7 +53,8 @@ def test_chunks_of_a_file_give_the_in_memory_terms(size, missing, **options):
     expected = encode(read(text), **options)
     encoding, terms = encode_chunks([read(text)[:0], *read(text, chunksize=size)], **options)
     assert encoding.terms == expected.encoding.terms
-    for actual in (terms, dense(encoding.design(read(text).dropna(how="all"))[0])):
+    rows = read(text).dropna(how="all").query("units > 0" if options["sample_weight"] else "units >= 0")
+    for actual in (terms, dense(encoding.design(rows)[0])):
         np.testing.assert_allclose(actual, dense(expected.design), rtol=1e-9, atol=1e-9)
 
 
@@ -102,12 +103,6 @@ def test_warnings_come_once_for_the_whole_source():
     assert len(caught) == 1
 
 
-def test_a_totals_row_is_found_across_chunks():
-    table = shop()[["price", "sales"]]
-    with pytest.raises(ValueError, match="totals row"):
-        encode_chunks([table[:30], table[30:], table.sum().to_frame().T])
-
-
 def test_options_that_need_two_passes_say_so():
     with pytest.raises(ValueError, match="two passes"):
         prepare_chunk(shop(), "sales", encoder=Encoder(missing="impute"))
@@ -118,7 +113,7 @@ def test_matrix_chunks_must_have_one_width(form):
     empty, full, wide = (
         prepare_chunk(form(np.eye(*shape)), np.ones(shape[0]))[1] for shape in [(0, 2), (3, 2), (3, 3)]
     )
-    encoding, keys = empty.merge(full).encoding(False)
+    keys = full.keys_of(encoding := empty.merge(full).encoding())
     assert (encoding.terms, list(keys)) == (["x0", "x1"], [0, 1])
     with pytest.raises(ValueError, match="X has 3 features"):
         full.merge(wide)

@@ -144,9 +144,8 @@ SAVED_BADLY = {
     "skiprows": "Report,,,,,\n" + CLEAN,
     "skipinitialspace": CLEAN.replace(",", ", "),
     "index_col=0": shop().set_axis([f"row {row}" for row in range(60)]).to_csv(),
-    "index_col=False": "id,sales,price\n" + "".join(f"{row},{row % 7},{row % 5},\n" for row in range(1, 30)),
-    "duplicate column name": CLEAN.replace("units", "sales"),
-    "'Total'.*totals row": with_totals(shop().drop(columns="promo"), store="Total"),
+    "index_col=False": "id,price,sales\n" + "".join(f"{row},{row % 7},{row % 5},\n" for row in range(1, 30)),
+    "'sales'.*totals row": with_totals(shop().drop(columns="promo"), store="Total"),
     "sum of the rows above.*'price'": with_totals(shop()[["price", "sales"]]),
     "sum of the rows above.*'units'": with_totals(shop().drop(columns="promo")),
 }

@@ -96,5 +96,5 @@ def test_a_pipeline_can_ask_for_pandas_output():
     )
     expected = (terms - terms.mean()) / terms.std(ddof=0)
     pd.testing.assert_frame_equal(pipeline.fit_transform(X, y), expected, check_like=True)
-    with pytest.raises(ValueError, match="not 'polars'"):
-        Encoder().set_output(transform="polars")
+    with pytest.raises(ValueError, match="not 'arrow'"):
+        Encoder().set_output(transform="arrow")

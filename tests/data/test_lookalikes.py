@@ -30,13 +30,13 @@ def test_a_column_that_is_blank_in_one_chunk_is_no_sign_of_shifted_columns():
     )
 
 
-@pytest.mark.parametrize("first", [NAMES, [0, 1, 0, 2, 1, 0] * 10])
+@pytest.mark.parametrize("first", [NAMES, [0, 1, 0, 2, 1, 0] * 10, range(1, 61)])
 @pytest.mark.parametrize("options", [{}, {"chunksize": 59}])
 def test_shifted_columns_are_found_behind_names_or_counts(first, options):
     text = "first,sales,price\n" + "".join(
         f"{value},{row % 7},{row % 5},\n" for row, value in enumerate(first)
     )
-    with pytest.raises(ValueError, match="index_col=False"):
+    with pytest.warns(UserWarning, match="index_col=False"):
         fr.Ridge().fit(read(text, **options), "sales")
 
 
@@ -118,3 +118,87 @@ def test_the_quick_start_judges_a_file_before_it_shuffles_the_rows(tmp_path, mon
         run(text + f"{table['price'].sum()},{table['sales'].sum()}\n")
     with pytest.raises(SystemExit, match=r"data\.csv"):
         run("")
+
+
+def test_a_name_that_ends_in_a_dot_and_a_digit_is_no_duplicate():
+    table = shop().rename(columns={"price": "CD4", "units": "CD4.1"})
+    assert {"CD4", "CD4.1"} <= set(encode(table).encoding.terms)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["Total", *"AB" * 29, "A"], [*"AB" * 29, "A", "Total"], ["m.2", "2.5"] * 30, ["m.2", "2.5", "3.5"] * 20],
+)
+def test_real_labels_may_look_like_a_total_or_a_number(labels):
+    assert len(encode(shop().assign(store=labels)).encoding.terms_of("store")) == len(set(labels))
+
+
+@pytest.mark.parametrize(
+    "form", ["${}K", "{} sq ft", "{} sq. ft.", "USD {}M", "{} m2", "{}.5 km/h", "~{} €/m²", "{}+", "{} °C"]
+)
+def test_amounts_with_units_are_refused_in_every_column_at_once(form):
+    amounts = np.arange(300) % 100
+    table = shop(300).assign(
+        price=list(map(form.format, amounts)), units=[f"{amount},5" for amount in amounts]
+    )
+    for fit in (
+        lambda: fr.Ridge().fit(table, "sales"),
+        lambda: fr.Ridge().fit([table[:150], table[150:]], "sales"),
+        lambda: fr.fit_groups(fr.Ridge(), table, "sales", "store"),
+    ):
+        with pytest.raises(
+            ValueError, match=r"'price' holds numbers.*'units' holds numbers.*\['price', 'units'\]"
+        ):
+            fit()
+
+
+@pytest.mark.parametrize("form", ["Store {}", "S{}", "#{}", "{}-A", "{0}-{0}", "{}_north"])
+def test_many_numbered_labels_are_not_amounts(form):
+    table = shop(300).assign(store=[form.format(row % 100) for row in range(300)])
+    assert len(encode(table).encoding.terms_of("store")) == 100
+
+
+def test_intermittent_sales_are_no_totals_rows():
+    rng = np.random.default_rng(0)
+    units = rng.poisson(3, 60_000) * (rng.random(60_000) < 0.25)
+    table = pd.DataFrame({"item": np.arange(60_000) // 12, "units": units, "sales": 2.99 * units})
+    assert len(fr.fit_groups(fr.Ridge(), table, "sales", "item")) == 5000
+    by_item = units.reshape(-1, 12)
+    lookalikes = np.flatnonzero((by_item.sum(axis=1) == 2 * by_item[:, -1]) & (by_item[:, -1] > 1))
+    assert len(lookalikes) > 10
+    for item in lookalikes:
+        assert encode(table[table["item"] == item].drop(columns="item")).n_rows == 12
+
+
+def test_a_doubling_series_is_no_totals_row():
+    assert (
+        encode(pd.DataFrame({"dose": 2.0 ** np.arange(30), "sales": 3 * 2.0 ** np.arange(30)})).n_rows == 30
+    )
+
+
+def test_a_totals_row_is_found_once_on_the_whole_table_unless_it_is_left_out():
+    table = shop()[["price", "store", "sales"]]
+    table.loc[60] = [table["price"].sum(), "Total", table["sales"].sum()]
+    with pytest.raises(ValueError, match="totals row"):
+        fr.fit_groups(fr.Ridge(), table, "sales", "store")
+    with pytest.raises(ValueError, match="totals row"):
+        encode(table.drop(columns="price"))
+    assert_same_dataset(encode(table, sample_weight=np.arange(61) < 60), encode(table[:60]))
+
+
+@pytest.mark.parametrize("rows", [slice(20, 50), slice(3, None, 40), [50, 7, 33], [5, 5, 9]], ids=str)
+def test_an_empty_last_column_in_a_filtered_table_is_no_sign_of_shifted_columns(rows):
+    table = shop().iloc[rows]
+    assert_same_dataset(encode(table.assign(note=np.nan)), encode(table))
+
+
+def test_row_numbers_that_start_again_are_left_out():
+    table = pd.concat([shop(2), shop(1, seed=1)])
+    assert_same_dataset(encode(read(table.to_csv())), encode(read(table.to_csv(index=False))))
+
+
+@pytest.mark.parametrize("y", ["churn", pd.Series(["yes", "no"] * 30, dtype="category")])
+def test_a_yes_or_no_target_is_told_to_become_numbers(y):
+    table = shop().assign(churn=["yes", "no"] * 30) if isinstance(y, str) else shop()
+    with pytest.raises(ValueError, match=r"holds text, such as '(yes|no)'.*Map it to numbers\.$"):
+        encode(table, y)

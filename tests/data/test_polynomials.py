@@ -70,7 +70,6 @@ def test_big_mart_errors_by_degree_equal_rs(bigmart_complete, r_reference):
 @pytest.mark.parametrize("weights", [None, np.arange(3000) % 3])
 def test_a_basis_on_thousands_of_values_with_repeats_is_orthonormal(weights):
     table = shop(3000)[["price", "sales"]].round({"price": 0})
-    terms = (
-        frame(encode(table, degree=6, sample_weight=weights)).assign(constant=1 / np.sqrt(3000)).to_numpy()
-    )
+    terms = frame(encode(table, degree=6, sample_weight=weights)).assign(constant=3000**-0.5).to_numpy()
+    weights = None if weights is None else weights[weights > 0]
     np.testing.assert_allclose(terms.T * (1 if weights is None else weights) @ terms, np.eye(7), atol=1e-12)

@@ -29,7 +29,7 @@ def test_rows_without_weight_do_not_hide_a_filled_column():
     matrix = np.zeros((12, 2))
     matrix[:4, 1] = 1e9 + np.arange(4)
     design = encode(sparse.csc_array(matrix), Y, sample_weight=Y < 4).design
-    np.testing.assert_array_equal(design.dense, matrix[:, [1]])
+    np.testing.assert_array_equal(design.dense, matrix[:4, [1]])
 
 
 def test_unsorted_and_repeated_entries_are_summed_in_a_copy():

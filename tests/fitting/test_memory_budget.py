@@ -69,3 +69,27 @@ def test_leave_one_out_uses_the_smaller_cross_products_even_when_a_plain_fit_wou
     with route("rows"):
         model = fr.RidgeCV([10.0], cv="loo").fit(X, y)
     assert model.cv_results_.equals(fr.RidgeCV([10.0], cv="loo").fit(X, y).cv_results_)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda alphas, *data: fr.LassoCV(alphas).fit(*data),
+        lambda alphas, *data: fr.LassoCV(np.geomspace(1, 1e-3, alphas), cv=50, relax=[0, 1]).fit(*data),
+        lambda alphas, *data: fr.RidgeCV(alphas).fit(*data),
+        lambda alphas, *data: fr.RidgeCV(alphas, cv="loo").fit(*data),
+        lambda alphas, *data: fr.ElasticNet().path(*data, alphas),
+    ],
+)
+def test_any_number_of_alphas_stays_within_the_budget_or_is_refused(small_budget, fit):
+    data, outcomes = correlated(600, 10), set()
+
+    def attempt():
+        try:
+            outcomes.add(fit(alphas, *data) is not None)
+        except MemoryError:
+            outcomes.add(False)
+
+    for alphas in 4 ** np.arange(4, 10):
+        assert peak_bytes(attempt) < 20e6, alphas
+    assert outcomes == {True, False}

@@ -66,9 +66,8 @@ def test_fold_errors_survive_huge_coefficients_that_cancel():
         .evaluate(X[folds == fold], y[folds == fold])["mse"]
         for fold in range(4)
     ]
-    assert_allclose(fr.RidgeCV([0], cv=folds).fit(X, y).cv_results_["mse"], np.mean(errors), rtol=1e-6)
-    with pytest.raises(ValueError, match="too nearly dependent"):
-        fr.RidgeCV([0], cv=folds).fit([X[:90], X[90:]], y)
+    for rows in X, [X[:90], X[90:]]:
+        assert_allclose(fr.RidgeCV([0], cv=folds).fit(rows, y).cv_results_["mse"], np.mean(errors), rtol=1e-6)
 
 
 def test_many_cores_do_not_multiply_large_results():

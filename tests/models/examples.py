@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import fastreg as fr
 
@@ -29,6 +30,8 @@ def fitted_examples():
     two_targets = table.assign(profit=table["sales"] * table["price"])
     lone = pd.concat([table, table.iloc[:1].assign(region="east")])
     sparse = fr.LassoCV([3, 1], cv=3, relax=[0, 1], select="1se", encoder=fr.Encoder(degree=7))
+    with pytest.warns(UserWarning, match="1 of 3 groups"):
+        groups = fr.fit_groups(fr.LassoCV([1, 0.1], cv=3), lone, "sales", by="region")
     return {
         "LinearRegression": fr.LinearRegression().fit(table.assign(cents=100 * table["price"]), "sales"),
         "Ridge": fr.Ridge(np.array([1.0, 9.0]), encoder=crossed).fit(two_targets, ["sales", "profit"]),
@@ -37,5 +40,5 @@ def fitted_examples():
         "RidgeCV": fr.RidgeCV([10, 1, 0.1], cv=0.25).fit(table, "sales"),
         "LassoCV": sparse.fit(table, "sales"),
         "ElasticNetCV": fr.ElasticNetCV((0.2, 0.7), alphas=4, cv=3).fit(table, "sales"),
-        "GroupedModels": fr.fit_groups(fr.LassoCV([1, 0.1], cv=3), lone, "sales", by="region"),
+        "GroupedModels": groups,
     }

@@ -222,7 +222,7 @@ def with_value(values, value):
     [
         ((with_value(X, np.nan), Y), "X .*'x2' has NaN"),
         ((with_value(X, np.inf), Y), "X .*'x2' has infinity"),
-        ((with_value(X, np.nan), Y, with_value(np.ones(60), 0.0)), "X .*'x2' has NaN"),
+        ((with_value(X, np.nan), Y, with_value(np.ones(60), 1e-300)), "X .*'x2' has NaN"),
         ((with_value(X, 1e200), Y), "too large"),
         ((X, with_value(Y, 1e200)), "y.* too large"),
         ((X, with_value(Y, np.nan)), "y has NaN"),

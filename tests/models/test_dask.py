@@ -1,5 +1,6 @@
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -175,3 +176,81 @@ def test_a_path_predicts_chunks_and_dask_as_it_does_rows_in_memory(alphas):
     lazy = path.predict(da.from_array(X, chunks=(20, 2)))
     assert lazy.shape == (50, len(alphas))
     assert_allclose(lazy.compute(), path.predict(X))
+
+
+def reordered(how):
+    """A frame in which y = 3 x + noise, after a step that shuffles."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"key": rng.permutation(3000), "x": rng.normal(size=3000)})
+    table = table.assign(y=3 * table["x"] + rng.normal(0, 0.1, 3000), tied=table["key"] % 7)
+    frame = dd.from_pandas(table, npartitions=8)
+    if how == "merge":
+        return frame[["key", "x"]].merge(dd.from_pandas(table[["key", "y"]][::-1], npartitions=7, sort=False))
+    return getattr(frame, how)("tied")
+
+
+SHUFFLING = ["merge", "shuffle", "set_index", "sort_values"]
+
+
+@pytest.mark.parametrize("how", SHUFFLING)
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda frame: (frame[["x"]], frame["y"].values),
+        lambda frame: (frame[["x"]].values, frame["y"].values),
+        lambda frame: (frame[["x"]].to_dask_array(lengths=True), frame["y"].to_dask_array(lengths=True)),
+        lambda frame: (frame[["x"]], frame["y"].compute().to_numpy()),
+        lambda frame: (frame[["x"]].compute(), frame["y"]),
+        lambda frame: ([frame[["x"]].compute()], frame["y"].to_dask_array(lengths=True)),
+        lambda frame: (frame[["x", "y"]], "y", np.ones(3000)),
+    ],
+)
+def test_rows_are_never_paired_across_shuffles(how, arguments):
+    given, model = arguments(reordered(how)), fr.Ridge().fit(pd.DataFrame({"x": [0, 1]}), [0, 3])
+    for method in model.fit, model.score:
+        with pytest.raises(ValueError, match="pass the column's name"):
+            method(*given)
+
+
+@pytest.mark.parametrize("how", SHUFFLING)
+def test_one_shuffle_pairs_its_own_columns_and_gives_the_same_folds_each_time(how):
+    frame = reordered(how)
+    array, kept = frame[["x", "y"]].values, frame.persist()
+    for given in (frame[["x", "y"]], "y"), (frame[["x"]], frame["y"]), (array[:, :1], array[:, 1]):
+        first, *others = (fr.LassoCV(10).fit(*given) for _ in range(3))
+        assert first.coef_ == pytest.approx([3], abs=0.01)
+        for other in others:
+            assert_same_fit(other, first)
+    assert fr.Ridge().fit(kept[["x"]], kept["y"].values).coef_ == pytest.approx([3], abs=0.01)
+
+
+def test_a_frame_sorted_without_ties_has_the_folds_of_its_table():
+    table = sales()
+    frame = dd.from_pandas(table, npartitions=4).sort_values("price")
+    assert_same_fit(validated().fit(frame, "sales"), validated().fit(table.sort_values("price"), "sales"))
+
+
+@pytest.fixture
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "n_workers": 1}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(threads_per_worker=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("how", ["merge", "set_index"])
+def test_a_clusters_own_shuffles_are_recognised(client, how):
+    frame = reordered(how)
+    with pytest.raises(ValueError, match="pass the column's name"):
+        fr.Ridge().fit(frame[["x"]], frame["y"].compute().to_numpy())
+    assert fr.Ridge().fit(frame[["x"]], frame["y"]).coef_ == pytest.approx([3], abs=0.01)
+
+
+def test_fits_on_one_client_share_no_tasks_when_delayed_calls_are_pure(client):
+    table = sales()
+    frame = dd.from_pandas(table, npartitions=4)
+    targets = ["sales", "price", "units"] * 3
+    with dask.config.set(delayed_pure=True), ThreadPoolExecutor(3) as callers:
+        models = list(callers.map(lambda y: fr.Ridge().fit(frame, y), targets))
+    for model, y in zip(models, targets, strict=True):
+        assert_same_fit(model, fr.Ridge().fit(table, y))

@@ -66,11 +66,23 @@ def assert_same_fit(found, plain):
 
 
 def assert_equals_loop(estimator, table, y="sales", by="shop", **arguments):
-    result = fr.fit_groups(estimator, table, y, by, **arguments)
-    coefficients, predictions, failures = result.coefficients, result.predict(table), {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", ".*could not be fitted")
+        result = fr.fit_groups(estimator, table, y, by, **arguments)
+    assert len(caught) == bool(result.failures)
+    # A label that only rows without weight have is unseen.
+    if "sample_weight" in arguments:
+        predicted = (table["weight"] != 0).to_numpy()
+    else:
+        predicted = np.ones(len(table), dtype=bool)
+    coefficients, predictions, failures = result.coefficients, np.full(table[y].shape, np.nan), {}
+    predictions[predicted] = result.predict(table[predicted])
     for key, places in table.groupby(by).indices.items():
         rows = table.iloc[places].drop(columns=by)
         try:
+            # A plain fit would take a column for empty that only this group lacks.
+            if rows["price"].isna().all() and getattr(estimator.encoder, "missing", None) != "impute":
+                raise ValueError
             plain = clone(estimator).fit(rows, y, **arguments)
         except ValueError:
             failures[key] = None
@@ -81,6 +93,7 @@ def assert_equals_loop(estimator, table, y="sales", by="shop", **arguments):
         assert len(own) == len(plain.coefficients)
         assert_array_equal(own[plain.coefficients.index] if own.ndim == 1 else own, result[key].coefficients)
         # A mean of 1e9 leaves seven decimals.
+        rows, places = rows[predicted[places]], places[predicted[places]]
         assert_allclose(predictions[places], plain.predict(rows), rtol=1e-7, atol=1e-5 * (key == 8) + 1e-9)
     assert list(result.failures) == list(failures)
     assert len(result) + len(failures) == table.groupby(by).ngroups
@@ -99,8 +112,8 @@ def plain_fits(monkeypatch):
 @pytest.mark.parametrize("estimator", FIXED + VALIDATED, ids=repr)
 def test_awkward_groups_equal_a_loop_of_plain_fits(estimator, labels):
     result = assert_equals_loop(estimator, awkward_shops(labels), sample_weight="weight")
-    assert {9, 10, 11, 12, 14, 16} <= set(result.failures)
-    assert all(shop in result for shop in (*range(9), 13, 15))
+    assert {9, 10, 11, 12, 14, 15, 16} <= set(result.failures)
+    assert all(shop in result for shop in (*range(9), 13))
 
 
 @pytest.mark.parametrize(
@@ -184,12 +197,6 @@ def test_a_batch_may_hold_nothing_but_bad_groups(estimator, monkeypatch):
     assert list(assert_equals_loop(estimator, table).failures) == [2]
 
 
-def test_a_group_that_ends_in_its_totals_is_refused_as_a_plain_fit_refuses_it():
-    table = shops().drop(columns="rain")
-    table.loc[len(table)] = table[table["shop"] == 4].sum().to_dict() | {"shop": 4}
-    assert "totals row" in assert_equals_loop(fr.Ridge(), table).failures[4]
-
-
 def test_a_row_with_nothing_but_its_key_is_empty():
     table = pd.concat([shops().drop(columns="rain"), pd.DataFrame({"shop": [2]})], ignore_index=True)
     result = assert_equals_loop(fr.Ridge(), table)
@@ -240,7 +247,8 @@ def test_values_for_each_row_equal_named_columns():
 def test_one_bad_group_among_thousands_is_reported_with_its_reason(plain_fits):
     table = shops(3000, 12)
     table.loc[table.index[table["shop"] == 0][3], "ads"] = np.nan
-    result = fr.fit_groups(fr.Lasso(0.1), table, "sales", by="shop")
+    with pytest.warns(UserWarning, match=r"1 of 3,000 groups could not be fitted.*For 0: .*'ads'"):
+        result = fr.fit_groups(fr.Lasso(0.1), table, "sales", by="shop")
     assert plain_fits == list(result.failures) == [0]
     assert "'ads' (1 row)" in result.failures[0]
     assert list(result) == result.coefficients.index.tolist() == list(range(1, 3000))

@@ -58,7 +58,7 @@ def test_editing_a_table_of_results_changes_no_model():
 @pytest.mark.parametrize("n_columns", [4, 300])
 def test_overwriting_the_arguments_after_a_fit_changes_nothing(kind, n_columns):
     X, y = numbers(n_columns=n_columns)
-    weights, factors, alphas = np.linspace(1, 2, 40), np.ones(n_columns), np.array([1, 0.1])
+    weights, factors, alphas = np.linspace(1, 2, 40), np.ones(n_columns), np.array([1000, 1, 0.1])
 
     def fit(X, y, weights, factors, alphas):
         if kind in (fr.RidgeCV, fr.ElasticNetCV):
@@ -137,13 +137,6 @@ def test_a_pickle_after_chunks_holds_no_training_value(method, encoder):
     values = table[["price", "ads", "sales"]].to_numpy().ravel()
     # Arrays are pickled in the machine's byte order, and Python's floats big-endian.
     assert not [value for value in values for order in "<>" if struct.pack(f"{order}d", value) in pickled]
-
-
-def test_a_totals_row_in_a_later_call_is_still_refused():
-    table = sales()[["price", "ads", "sales"]]
-    model = fr.Ridge().partial_fit(table, "sales")
-    with pytest.raises(ValueError, match="totals row"):
-        model.partial_fit(table.sum().to_frame().T, "sales")
 
 
 def test_a_pickled_path_of_wide_data_has_no_room_for_the_rows():

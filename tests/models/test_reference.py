@@ -25,7 +25,7 @@ def surface(public):
     """The names that a user can type: members, fields, and the parameters of whatever they call."""
     if inspect.isfunction(public):
         return parameters(public)
-    names = set(getattr(public, "__dataclass_fields__", ()))
+    names = {name for name in getattr(public, "__dataclass_fields__", ()) if not name.startswith("_")}
     if hasattr(public, "get_params"):
         names |= parameters(public)
     for ancestor in (kind for kind in public.__mro__ if kind.__module__.startswith("fastreg.")):

@@ -98,7 +98,8 @@ def test_a_loaded_estimator_draws_the_same_plots(plot, examples, file):
 def test_loaded_groups_are_whole(estimator, by, file):
     table = sales(120)
     table = pd.concat([table, table.iloc[:1].assign(store="D", sales=np.nan), table[:9].assign(store=None)])
-    models = fr.fit_groups(estimator, table, "sales", by)
+    with pytest.warns(UserWarning, match="could not be fitted"):
+        models = fr.fit_groups(estimator, table, "sales", by)
     loaded = reloaded(models, file)
     assert list(loaded) == list(models)
     assert loaded.failures == models.failures != {}
@@ -155,7 +156,7 @@ def test_files_of_version_1_still_load(kind):
 def test_a_file_is_strict_json_and_the_same_when_saved_again(kind, examples, file):
     loaded = reloaded(examples[kind], file)
     first = file.read_bytes()
-    assert json.loads(first.decode("ascii"), parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(first.decode("ascii"), parse_constant=pytest.fail)["version"] == 2
     loaded.save(file)
     assert file.read_bytes() == first
 
@@ -178,7 +179,7 @@ def test_explicit_folds_are_not_saved_and_a_refit_asks_for_them(make_cv, file):
     assert file.stat().st_size < 3000
     assert (loaded.cv, loaded.random_state) == (None, None)
     assert_array_equal(loaded.predict(table), model.predict(table))
-    with pytest.raises(ValueError, match="cv must be"):
+    with pytest.raises(ValueError, match="cv must be set.*saved model does not keep a splitter"):
         loaded.fit(table, "sales")
 
 
@@ -309,9 +310,24 @@ def test_a_file_of_another_kind_is_refused(content, file):
         fr.load(file)
 
 
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can give a file away")
+def test_saving_as_root_keeps_the_owner(examples, file):
+    file.touch(0o600)
+    os.chown(file, 1234, 5678)
+    examples["Ridge"].save(file)
+    assert (file.stat().st_uid, file.stat().st_gid, stat.S_IMODE(file.stat().st_mode)) == (1234, 5678, 0o600)
+
+
+def test_a_formatter_that_rewrites_numbers_is_named_as_a_cause(examples, file):
+    examples["Ridge"].save(file)
+    file.write_text(file.read_text().replace("1.0,", "1,"))
+    with pytest.raises(ValueError, match="formatter that rewrites numbers"):
+        fr.load(file)
+
+
 def test_a_newer_version_asks_for_an_upgrade(file):
-    file.write_text(json.dumps({"format": "fastreg", "version": 2, "anything": "else"}))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    file.write_text(json.dumps({"format": "fastreg", "version": 3, "anything": "else"}))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         fr.load(file)
 
 

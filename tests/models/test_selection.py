@@ -83,3 +83,26 @@ def test_extended_bic_finds_the_true_terms_among_thousands():
 def test_an_unknown_criterion_is_refused():
     with pytest.raises(ValueError, match='"aic", "bic" or "ebic", not \'cp\''):
         fr.Lasso().path(*correlated(20, 3)).select("cp")
+
+
+@pytest.mark.parametrize("model", [fr.Lasso(), fr.ElasticNet(), fr.Ridge()], ids=repr)
+@pytest.mark.parametrize("n_columns", [55, 500])
+def test_criteria_do_not_reward_passing_through_every_row(model, n_columns):
+    X, y = correlated(2060, n_columns, 0.3, noise=2)
+    path = model.path(X[:60], y[:60])
+    errors = np.mean((path.predict(X[60:]) - y[60:, None]) ** 2, axis=0)
+    chosen = path.alphas == path.select("bic").alpha
+    assert path.df[chosen] < 30
+    assert errors[chosen] < 1.6 * errors.min()
+
+
+def test_criteria_choose_a_sparse_model_on_riboflavin(shared):
+    path = fr.Lasso().path(pd.read_csv(shared / "data" / "riboflavin.csv.gz", index_col="sample"), "y")
+    n_kept = [np.count_nonzero(path.select(criterion).coef_) for criterion in ("ebic", "bic", "aic")]
+    assert 5 <= n_kept[0] <= n_kept[1] <= n_kept[2] <= 40
+
+
+@pytest.mark.parametrize(("model", "alphas"), [(fr.Lasso(relax=1), 100), (fr.Ridge(), [1e-3])], ids=repr)
+def test_a_wide_path_that_says_nothing_of_the_noise_points_to_cross_validation(model, alphas):
+    with pytest.raises(ValueError, match="Use cross-validation"):
+        model.path(*correlated(40, 300), alphas).select()

@@ -291,7 +291,7 @@ def test_a_penalty_that_proves_too_weak_for_one_pass_is_refused():
 
 def test_predictions_and_scores_are_those_of_the_table():
     table = with_gaps(sales()).assign(weight=np.arange(600) // 100 % 3).reindex(range(700))
-    model = fr.Ridge(encoder=fr.Encoder(missing="drop")).fit(table, "sales", "weight")
+    model = fr.Ridge(encoder=fr.Encoder(missing="drop", unseen="nan")).fit(table, "sales", "weight")
     predictions = model.predict(iter(cut(table)))
     assert_allclose(predictions, model.predict(table))
     errors = (table["sales"] - predictions).dropna()

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastreg._data.design import Floats
 from fastreg._data.encoder import Encoder
-from fastreg._data.errors import not_fitted
+from fastreg._data.errors import not_fitted, quoted
 from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.protocol import Regressor
 from fastreg._models.fitted import Fitted, TargetFit, read_only
@@ -65,7 +66,7 @@ class Estimator(Regressor, ABC):
         return Predictor.of(self._fitted).predict(X)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> "pd.Series[float]":
-        """mse, rmse, mae and r2, over the rows that get a prediction; averaged over several targets."""
+        """mse, rmse, mae and r2, averaged over several targets, and the number n of rows behind them."""
         return pd.Series(self._metrics(X, y, sample_weight))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -110,7 +111,12 @@ class Estimator(Regressor, ABC):
     @property
     def coef_(self) -> Floats:
         """Read-only: copy it to change it."""
-        return read_only(self._by_target(lambda fit: fit.coefs))
+        coefs = read_only(self._by_target(lambda fit: fit.coefs))
+        # scikit-learn's selectors take coef_ to have an entry for each column, and offer no other hook.
+        is_for_selector = (
+            sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn.feature_selection")
+        )
+        return self._by_column(coefs) if is_for_selector else coefs
 
     @property
     def intercept_(self) -> Any:
@@ -200,9 +206,18 @@ class Estimator(Regressor, ABC):
             return figure(fits[0])
         return np.array([figure(fit) for fit in fits])
 
+    def _by_column(self, coefs: Floats) -> Floats:
+        encoding = self._fitted.facts.encoding
+        if encoding.ignored:
+            raise ValueError(
+                f"A feature selector counts columns by position, but {quoted(encoding.ignored)} is empty or "
+                "numbers the rows, and so is no feature. Drop it from X first."
+            )
+        return coefs if encoding.learned is None else encoding.sizes_by_feature(coefs)
+
     def _metrics(self, X: Any, y: Any, sample_weight: Any) -> dict[str, float]:
         predictor = Predictor.of(self._fitted)
         # A subclass is scored on its own predictions. Otherwise Dask need not be sent the whole estimator.
         predict = predictor.predict_in_memory if type(self).predict is Estimator.predict else self.predict
         with Workers(self.n_jobs, self.progress) as workers:
-            return measure(predict, X, y, sample_weight, workers)
+            return measure(predict, X, y, sample_weight, predictor.encoding.missing, workers)

@@ -161,7 +161,7 @@ def _distinct(shares: Any) -> list[float]:
 
 def _require_folds(n_folds: int, select: str) -> None:
     if n_folds == 0:
-        raise ValueError("cv holds out no rows of positive weight. Choose other folds.")
+        raise ValueError("cv holds out no rows that count. Choose other folds.")
     if n_folds == 1 and select == "1se":
         raise ValueError(
             'select="1se" needs a standard error, and one split has none. Use two or more folds.'

@@ -32,7 +32,9 @@ class FixedPenalty(Penalised, Incremental):
             training = read_training(X, request, workers)
             solver = _solver(training, self._objective(training, self._mix), few_terms=False)
             facts, targets = training.facts(solver.problem), range(training.targets.count)
-            workers.begin_stage(len(targets) * (wanted if isinstance(wanted, int) else len(wanted)), "alphas")
+            n_alphas = wanted if isinstance(wanted, int) else len(wanted)
+            solver.require_room(n_alphas, len(targets))
+            workers.begin_stage(len(targets) * n_alphas, "alphas")
             fits = [self._fit_path(training, solver, target, wanted) for target in targets]
         self._check_gap(_worst([fit.solution.gaps.max() for fit in fits]))
         paths = [Path(fit, facts, target) for target, fit in enumerate(fits)]

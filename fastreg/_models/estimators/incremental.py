@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from fastreg._data.chunks import require_one_pass
 from fastreg._data.partitions import source_of
 from fastreg._data.sources import Single, is_chunked
@@ -25,7 +27,11 @@ class Incremental(Estimator):
         arguments = {"y": y, "sample_weight": sample_weight}
         source = source_of(X, **arguments) if is_chunked(X) else Single(X, **arguments)
         with Workers(self.n_jobs, self.progress) as workers:
-            tally = Passes(source, self.encoder, None, workers).tally(request.most_factored_terms)
+            # A QR factor is of use only if it has all the rows.
+            most_factored = (
+                np.inf if isinstance(seen, Tally) and seen.has_roots else request.most_factored_terms
+            )
+            tally = Passes(source, self.encoder, None, workers).tally(most_factored, looks_ahead=seen is None)
             earlier = seen.as_tally(tally.survey) if isinstance(seen, PlainTally) else seen
             if earlier is not None:
                 tally = earlier.merge(tally)

@@ -46,7 +46,8 @@ class Penalised(Estimator):
         if not gap <= self.tol:
             warn(
                 f"{type(self).__name__} reached a relative duality gap of {gap:.2g}, above tol={self.tol:g}. "
-                "Raise max_iter or tol. If terms are nearly dependent, remove some or penalise them more.",
+                "If two columns are nearly equal, replace one by their difference: rounding, not max_iter, "
+                "is then the limit. Otherwise raise max_iter or tol.",
                 ConvergenceWarning,
             )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.errors import ConvergenceWarning, counted, quoted, warn
+from fastreg._data.table import in_memory, take_rows
 from fastreg._fitting.lasso import path_cost
 from fastreg._fitting.workers import Workers
 from fastreg._models.estimators.base import Estimator
@@ -31,13 +32,13 @@ def fit_groups(
     """Fit a copy of `estimator` to the rows of each distinct value of `by`, a column name or a list of them.
 
     Each model equals a plain fit on its group's rows, without the `by` columns. `y`, `sample_weight` and,
-    for the CV classes, `groups` are as in `fit`. A group that cannot be fitted is left out, and its reason
-    is in the result's `failures`.
+    for the CV classes, `groups` are as in `fit`. A group that cannot be fitted is left out, with one warning
+    for all; its reason is in the result's `failures`.
     """
     _require_plain_estimator(estimator)
     template = estimator._template()
     request = _request(template, y, sample_weight, groups)
-    grouping = Grouping(require_table(table), by, request)
+    grouping = Grouping(require_table(table := in_memory(table)), by, request)
     # The threads share out groups. Within one, work is serial, and keeps a count of steps of its own.
     with Workers(template.n_jobs, template.progress) as workers, Workers(1) as serial:
         workers.begin_stage(len(grouping.sizes), "groups")
@@ -53,6 +54,12 @@ def fit_groups(
     failures = {group: reason for group, reason in outcomes.items() if isinstance(reason, str)}
     if not cohorts:
         raise ValueError(f"No group could be fitted. For {quoted([grouping.keys[0]])}: {failures[0]}")
+    if failures:
+        first = min(failures)
+        warn(
+            f"{len(failures):,} of {counted(len(grouping.sizes), 'group')} could not be fitted, and will be "
+            f"predicted as NaN. See .failures. For {quoted([grouping.keys[first]])}: {failures[first]}"
+        )
     if isinstance(template, Penalised):
         _check_gaps(template, gaps + [state.worst_gap for state in states.values()])
     return GroupedModels(template, grouping.keys, cohorts, failures)
@@ -83,19 +90,12 @@ def _fit_plainly(
     estimator: Estimator, request: Request, grouping: Grouping, table: Any, workers: Workers, group: int
 ) -> Fitted | str:
     try:
-        rows = _rows_for_splitter(request, table, grouping.rows(group))
-        return estimator._solve(HeldTraining(rows, grouping.dataset(group), request, workers))
+        # A splitter is given the group's rows in the caller's own library.
+        is_split = request.splitting is not None and hasattr(request.splitting.splitter, "split")
+        X = take_rows(table, grouping.rows(group)) if is_split else grouping.table
+        return estimator._solve(HeldTraining(X, grouping.dataset(group), request, workers))
     except (ValueError, MemoryError) as error:
         return str(error)
-
-
-def _rows_for_splitter(request: Request, table: Any, rows: Indices) -> Any:
-    """Only a splitter can look at more than the number of rows."""
-    if request.splitting is None or not hasattr(request.splitting.splitter, "split"):
-        return rows
-    import narwhals as nw
-
-    return nw.from_native(table, eager_only=True)[rows].to_native()
 
 
 def _costs(estimator: Estimator, grouping: Grouping) -> Floats:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._data.columns import Label, Labels, read_column
+from fastreg._data.columns import Label, Labels, Mask, read_labels
 from fastreg._data.design import Indices
 from fastreg._data.names import Name
 from fastreg._data.options import DEFAULT_OPTIONS
 from fastreg._data.summaries import summarise_labels
 from fastreg._data.table import Table
-from fastreg._data.variables import UNSEEN, Factor
+from fastreg._data.variables import UNSEEN, Factor, with_one_spelling
 
 _USUAL_KEYS = 1024  # a hash table sized for the rows would not stay in cache
 
@@ -74,21 +74,24 @@ class Keys:
 
 def learn_keys(table: Table, names: Sequence[Name]) -> tuple[Keys, Indices]:
     """The keys, ordered as the levels of a column of labels are, and each row's group."""
-    codes, labels = _distinct([_labels(table.values(name), name) for name in names])
+    codes, labels = _distinct([_labels(table.values(name), name, merges=True) for name in names])
     return Keys(tuple(names), labels), codes
+
+
+def lacks_key(table: Table, names: Sequence[Name]) -> Mask:
+    return np.logical_or.reduce([table.gaps(name) for name in names])
 
 
 def _shown(labels: tuple[Label, ...]) -> Any:
     return labels[0] if len(labels) == 1 else labels
 
 
-def _labels(values: Any, name: Name) -> Labels:
+def _labels(values: Any, name: Name, merges: bool = False) -> Labels:
     """With only the labels that occur, in order. Each distinct value is read once, as dates are slow."""
     codes, distinct = pd.factorize(values, size_hint=_USUAL_KEYS)
     if len(codes) and codes.min() < 0:
         distinct = pd.api.extensions.take(distinct, np.append(np.arange(len(distinct)), -1), allow_fill=True)
-    column = read_column(distinct, name, as_labels=True)
-    assert isinstance(column, Labels)
+    column = with_one_spelling(read_labels(distinct, name)) if merges else read_labels(distinct, name)
     factor = summarise_labels(column, None).variable(name, DEFAULT_OPTIONS, drop_first=False)
     return Labels(factor.match(column).levels[column.codes][codes], list(factor.levels), "ordered")
 

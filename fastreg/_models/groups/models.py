@@ -19,7 +19,7 @@ from fastreg._fitting.splits import Partition
 from fastreg._models.estimators.base import Estimator
 from fastreg._models.fitted import Facts, Fitted
 from fastreg._models.groups.cohorts import Cohort, all_terms
-from fastreg._models.groups.keys import Keys
+from fastreg._models.groups.keys import Keys, lacks_key
 from fastreg._models.saving.writing import save_groups
 
 _NO_COHORT = -1
@@ -127,6 +127,9 @@ class GroupedModels(Mapping[Any, Any]):
     def _require_known(self, whole: ReadOnce, is_unknown: np.ndarray) -> None:
         if self._facts.encoding.unseen != "error":
             return
+        if self._facts.encoding.missing == "drop" and is_unknown.any():
+            names = [whole.header.find(name, "which says the group") for name in self._keys.names]
+            is_unknown = is_unknown & ~lacks_key(whole, names)
         if len(rows := np.flatnonzero(is_unknown & ~whole.empty_rows(is_unknown))):
             keys = self._keys.occurring(TablePart(whole, rows, whole.header))
             raise ValueError(

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._data.dataset import Dataset
 from fastreg._data.design import Design, Indices
 from fastreg._data.encoding import Encoding
 from fastreg._fitting import stacked
@@ -121,27 +120,20 @@ def _fit_batch(
     # NaN and overflow are expected: they mark the groups that need a plain fit.
     with np.errstate(all="ignore"):
         stack = Stack.of(sample, edges, request.fit_intercept, workers)
+        training = HeldTraining(grouping.table, dataset, request, workers)
         if isinstance(estimator, FixedPenalty):
-            objective, penalties = estimator._penalties(HeldTraining(None, dataset, request, workers))
+            objective, penalties = estimator._penalties(training)
             fits = [
                 stacked.penalised(stack, objective, target, penalty.alpha, penalty.relax, workers)
                 for target, penalty in enumerate(penalties)
             ]
+            for target, fit in enumerate(fits):
+                stacked.mend_squares(stack, sample, edges, target, fit)
         else:
-            fits = stacked.least_squares(stack, sample, edges)
+            fits = stacked.least_squares(stack, sample, edges, training.precisions())
         figures = _figures(stack, fits, dataset.design) | {"groups": groups[stack.runs]}
     solved = np.all([fit.solved for fit in fits], axis=0) & np.isfinite(figures["intercepts"]).all(axis=1)
-    solved &= ~_may_end_in_totals(dataset, edges)[stack.runs]
     return _Batch({name: values[solved] for name, values in figures.items()}, penalties)
-
-
-def _may_end_in_totals(dataset: Dataset, edges: Indices) -> np.ndarray:
-    """The groups whose last row looks like the sum of the others, which is for a plain fit to judge."""
-    columns = [*dataset.design.dense.T, *dataset.targets.T]
-    last = np.array([column[edges[1:] - 1] for column in columns])
-    with np.errstate(all="ignore"):
-        sums = np.array([np.add.reduceat(column, edges[:-1]) for column in columns])
-        return ((np.abs(sums / last - 2) < 1e-3) & (np.abs(last) > 1)).sum(axis=0) >= 2
 
 
 def _figures(stack: Stack, fits: list[StackedFit], design: Design) -> Figures:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastreg._data.dataset import read_targets
+from fastreg._data.dataset import read_scored_rows
 from fastreg._data.design import Floats
 from fastreg._data.errors import quoted
 from fastreg._data.names import title
-from fastreg._data.table import as_table
+from fastreg._data.table import as_table, in_memory
 from fastreg._models.fitted import Facts, Fitted, PathFit, Penalty, Search
 from fastreg._models.parameters import is_integer
 from fastreg._models.reporting.dependence import Dependence, dependence
@@ -51,11 +51,11 @@ def plot_model(
         return draw_coefficients(ax, fit.coefs, terms, _most_names(top, _NAMED_ROWS))
     if kind in ("cv", "path"):
         return _plot_search(fit.search, facts, kind, ax, top)
-    targets, predictions = _predicted_rows(fitted, place, kind, X, y)
+    X, targets = _observed(facts, place, kind, in_memory(X), y)
+    targets, predictions = _predicted_rows(fitted, place, X, targets)
     name = title(facts.target_names[place]) if facts.target_names else "y"
     if kind == "residuals":
-        observed = ~np.isnan(targets)
-        return draw_residuals(ax, predictions[observed], (targets - predictions)[observed], name)
+        return draw_residuals(ax, predictions, targets - predictions, name)
     model = dependence(facts.encoding, fit.coefs, X, predictions, column, _most_names(top, _NAMED_ROWS))
     return _plot_dependence(model, targets, name, ax)
 
@@ -67,11 +67,11 @@ def plot_path(path: PathFit, facts: Facts, ax: "Axes | None", top: int | None) -
 
 
 def _plot_dependence(model: Dependence, targets: Floats, name: str, ax: "Axes | None") -> "Axes":
-    values, observed = model.values, ~np.isnan(targets)
+    values = model.values
     if model.labels is None:
-        rows = observed & ~np.isnan(values)
+        rows = ~np.isnan(values)
         return draw_curve(ax, values[rows], targets[rows], model.grid, model.means, model.column, name)
-    rows = observed & np.isin(values, model.grid)
+    rows = np.isin(values, model.grid)
     places, n_labels = model.grid.searchsorted(values[rows]), int(np.isfinite(np.unique(values)).sum())
     return draw_levels(ax, places, targets[rows], model.labels, model.means, n_labels, model.column, name)
 
@@ -97,10 +97,9 @@ def _terms(facts: Facts, penalty: Penalty | None, columns: Any) -> Terms:
     return Terms(facts.encoding.terms, np.arange(facts.encoding.n_terms)[columns], scales)
 
 
-def _predicted_rows(fitted: Fitted, place: int, kind: str, X: Any, y: Any) -> tuple[Floats, Floats]:
+def _predicted_rows(fitted: Fitted, place: int, X: Any, targets: Floats) -> tuple[Floats, Floats]:
     """One target's values and predictions, in the rows that have a prediction."""
     facts, fit = fitted.facts, fitted.fits[place]
-    targets = _observed(facts, place, kind, X, y)
     predictions = facts.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
     predicted = ~np.isnan(predictions)
     if not predicted.any():
@@ -108,16 +107,17 @@ def _predicted_rows(fitted: Fitted, place: int, kind: str, X: Any, y: Any) -> tu
     return targets[predicted], predictions[predicted]
 
 
-def _observed(facts: Facts, place: int, kind: str, X: Any, y: Any) -> Floats:
-    """One target's values. y may hold it alone or all the targets, or be left out if X has its column."""
+def _observed(facts: Facts, place: int, kind: str, X: Any, y: Any) -> tuple[Any, Floats]:
+    """The rows that count, and one target's values. y holds one target or all, or is None if X has them."""
     if y is None and facts.target_names and (table := as_table(X)):
         y = facts.target_names[place] if facts.target_names[place] in table.header.positions else None
     if X is None or y is None:
         raise ValueError(f'A model keeps no rows, so this plot needs some: plot("{kind}", X=..., y=...).')
-    targets = read_targets(X, y)[0]
+    X, given, left_out = read_scored_rows(X, y, None, facts.encoding.missing)
+    left_out.require_rows(len(targets := given.targets))
     if targets.shape[1] not in (1, facts.n_targets):
         raise wrong_target_count(targets.shape[1], facts.n_targets)
-    return targets[:, place if targets.shape[1] > 1 else 0]
+    return X, targets[:, place if targets.shape[1] > 1 else 0]
 
 
 def _check_arguments(kind: Any, **given: Any) -> None:

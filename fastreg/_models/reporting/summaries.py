@@ -36,6 +36,8 @@ def _least_squares(
     variance = fit.residual_squares / df_resid if df_resid else np.nan
     estimates = np.where(np.isnan(inference.unit_errors), np.nan, np.append(fit.intercept, fit.coefs))
     errors, total = variance**0.5 * inference.unit_errors, facts.target_squares.item()
+    unidentified = _unidentified(facts, inference.aliased)
+    errors[unidentified] = np.nan
     explained = max(total - fit.residual_squares, 0) if df_model else 0.0
     f, f_p_value = f_test(explained, df_model, variance**0.5, df_resid)
     r2 = explained / total if total else np.nan
@@ -45,6 +47,7 @@ def _least_squares(
         facts.n_rows,
         facts.n_dropped,
         r2,
+        _level_terms(facts),
         adj_r2=1 - (1 - r2) * (df_resid + df_model) / df_resid if df_resid else np.nan,
         sigma=variance**0.5,
         f=f,
@@ -53,8 +56,23 @@ def _least_squares(
         df_resid=df_resid,
         confidence=confidence,
         aliased=_named_aliases(inference.aliased, names),
+        unidentified=[names[term] for term in unidentified],
         residual_quantiles=_named_quantiles(inference.residual_quantiles, facts),
     )
+
+
+def _unidentified(facts: Facts, aliased: dict[int, list[int]]) -> list[int]:
+    """Places in [Intercept, *terms] of the terms in a dependence that cost a column only some levels."""
+    families: dict[int, list[int]] = {}
+    for block in facts.encoding.level_blocks:
+        if len(lost := aliased.keys() & block.tolist()) < len(block):
+            families |= {id(aliased[term]): aliased[term] for term in lost}
+    return sorted({parent + 1 for parents in families.values() for parent in parents})
+
+
+def _level_terms(facts: Facts) -> frozenset[str]:
+    terms = facts.encoding.terms
+    return frozenset(terms[term] for block in facts.encoding.level_blocks for term in block.tolist())
 
 
 def _named_aliases(aliased: dict[int, list[int]], names: list[str]) -> dict[str, list[str]]:
@@ -84,7 +102,8 @@ def _penalised(title: str, facts: Facts, fit: TargetFit, penalty: Penalty) -> Su
         table.iloc[_reported(facts)],
         facts.n_rows,
         facts.n_dropped,
-        r2=1 - fit.residual_squares / total if total else np.nan,
+        1 - fit.residual_squares / total if total else np.nan,
+        _level_terms(facts),
         alpha=penalty.alpha,
         l1_ratio=penalty.l1_ratio,
         relax=penalty.relax,

@@ -11,7 +11,7 @@ from typing import Any
 from fastreg._data.saved_encoding import fields_of, require
 
 FORMAT = "fastreg"
-VERSION = 1
+VERSION = 2
 
 
 def write_file(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
@@ -44,13 +44,22 @@ def read_file(path: str | os.PathLike[str]) -> Any:
         raise ValueError(
             f"It has format version {version}, and this release reads up to {VERSION}. Upgrade fastreg."
         )
-    require(type(version) is int and version == VERSION, "its format version is unknown")
+    require(type(version) is int and version >= 1, "its format version is unknown")
     _, _, checksum, model = fields_of(saved, "format", "version", "sha256", "model")
     if checksum != _checksum(_canonical(model)):
         raise ValueError(
             "It was changed after saving, as its checksum shows. A formatter that rewrites numbers, as jq "
             "can, changes it too. Use the file as it was saved."
         )
+    return _from_version_1(model) if version == 1 else model
+
+
+def _from_version_1(model: Any) -> Any:
+    """It did not record which pairs of labels occurred, so its models go on predicting every pair."""
+    with suppress(KeyError, TypeError):  # the reader names what is damaged
+        for encoding in model["encodings"]:
+            for interaction in encoding["interactions"]:
+                interaction["seen"] = None
     return model
 
 

@@ -119,9 +119,8 @@ def _read_fit(saved: Any, facts: Facts, estimator: Estimator) -> TargetFit:
     present = [part is not None for part in (penalty, search, inference)]
     require(present == expected, f"a fit is not that of a {type(estimator).__name__}")
     coefs = read_array(coefs, n_terms, finite=True)
-    fit = TargetFit(
-        coefs, read_finite(intercept), read_float(gap), read_count(n_iter), read_finite(squares, 0)
-    )
+    squares = read_array([squares], least=0).item()
+    fit = TargetFit(coefs, read_finite(intercept), read_float(gap), read_count(n_iter), squares)
     if not is_penalised:
         fit.inference = _read_inference(inference, facts)
         return fit

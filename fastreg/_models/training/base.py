@@ -1,12 +1,14 @@
 """The training data of one fit, whichever way it arrives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._data.encoding import Encoding
+from fastreg._data.names import Name
 from fastreg._fitting.folds import Fold
 from fastreg._fitting.objective import Solution
 from fastreg._fitting.problem import Problem
@@ -30,6 +32,15 @@ class Training(ABC):
     @abstractmethod
     def folds(self, *, whole_gram: bool) -> tuple[Problem, list[Fold]]:
         """All the rows, and the folds of the request's splitting."""
+
+    @abstractmethod
+    def column_precisions(self) -> Mapping[Name, float]:
+        """The machine epsilon of each column that was narrower than float64."""
+
+    def precisions(self) -> Floats | float:
+        """The same for each column of a problem."""
+        by_column = self.column_precisions()
+        return self.to_stored_order(self.encoding.term_precisions(by_column)) if by_column else 0.0
 
     def remembered(self) -> Tally | PlainTally | None:
         """After a fit, what `partial_fit` needs to go on from these rows."""

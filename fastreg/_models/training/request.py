@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._data.encoder import Encoder
+from fastreg._fitting.digests import MOST_TERMS_FACTORED_IN_CASE
 from fastreg._models.parameters import is_integer
 from fastreg._models.training.splitting import Splitting
 
-_MOST_TERMS_FACTORED_IN_CASE = 500
 _NEGLIGIBLE_RIDGE_ALPHA = 1e-4
 
 
@@ -35,6 +35,11 @@ class Request:
     penalty: PenaltyPlan | None = None
 
     @property
+    def known_pairs_only(self) -> bool:
+        """Without a penalty, nothing settles the prediction for a pair of labels that never occurred."""
+        return self.penalty is None
+
+    @property
     def most_factored_terms(self) -> float:
         """Up to this width, rows that cannot be read again also go into a QR factor, which takes longer."""
         if self.penalty is None:
@@ -45,4 +50,4 @@ class Request:
         if not is_grid and np.min(alphas) <= negligible:
             return np.inf
         # Ridge's own grid ends near zero, and an uneven penalty can be negligible for some of the terms.
-        return _MOST_TERMS_FACTORED_IN_CASE if is_ridge and (is_grid or not is_even) else 0
+        return MOST_TERMS_FACTORED_IN_CASE if is_ridge and (is_grid or not is_even) else 0

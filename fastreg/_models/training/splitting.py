@@ -1,6 +1,6 @@
 """From the forms that `cv` takes to the rows that each fold holds out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastreg._data.arguments import Arguments
 from fastreg._data.dataset import Dataset
 from fastreg._data.design import Indices
 from fastreg._data.errors import counted, quoted
-from fastreg._fitting.splits import Partition, Splits, as_partition, held_out, shuffled_folds
+from fastreg._fitting.splits import Pairs, Partition, Splits, shuffled_places, splits_from
 from fastreg._models.parameters import invalid, is_integer
 
 HELD_OUT = 1  # of the two folds that a fraction makes, the one that is scored
+
+# So many units are shuffled exactly. A stream has to keep them apart until it knows whether more follow.
+_LEADING_ROWS, _LEADING_GROUPS = 1000, 20
 
 
 @dataclass(slots=True)
@@ -35,6 +39,16 @@ class Splitting:
             return cls(groups, seed, n_folds=int(cv))
         if isinstance(cv, Real) and 0 < float(cv) < 1:
             return cls(groups, seed, fraction=float(cv))
+        if cv is None:
+            raise ValueError(
+                "cv must be set, and is None. A saved model does not keep a splitter, pairs or fold labels, "
+                "so after load, give them again: model.set_params(cv=...)."
+            )
+        if isinstance(cv, str) and cv == "loo":
+            raise ValueError(
+                'cv="loo" is for RidgeCV alone: only ridge has a closed form for leave-one-out. Give cv a '
+                "count of folds; the number of rows leaves out one at a time."
+            )
         if isinstance(cv, str):
             return cls(groups, seed, fold_labels=cv)
         if hasattr(cv, "split") or isinstance(cv, Iterator) or _is_list_of_pairs(cv):
@@ -48,12 +62,19 @@ class Splitting:
         """What has to be read for each row, beside X and y."""
         return {"cv": self.fold_labels, "groups": self.groups}
 
-    def deal(self, units: Indices) -> Indices:
-        """For a count or a fraction: the fold of each numbered row or group."""
-        if self.fraction is not None:
-            return held_out(units, self.fraction, self.seed).astype(np.intp)
-        assert self.n_folds is not None
-        return shuffled_folds(units, self.n_folds, self.seed)
+    @property
+    def n_leading(self) -> int:
+        return max(_LEADING_ROWS if self.groups is None else _LEADING_GROUPS, self.n_folds or 0)
+
+    def deal(self, units: Indices, n_units: int) -> Indices:
+        """For a count or a fraction: the fold of each of some numbered rows or groups, out of `n_units`."""
+        n_leading = min(n_units, self.n_leading)
+        places = shuffled_places(units, n_leading, self.seed)
+        if self.fraction is None:
+            return (places * (self.n_folds or 0)).astype(np.intp)
+        # At least one unit on each side.
+        n_held = min(max(round(self.fraction * n_leading), 1), n_leading - 1)
+        return (places < np.where(units < n_leading, n_held / n_leading, self.fraction)).astype(np.intp)
 
     def require_enough(self, n_units: int) -> None:
         if self.n_folds is not None and self.n_folds > n_units:
@@ -78,35 +99,48 @@ class Splitting:
             )
 
     def splits(self, X: Any, dataset: Dataset) -> Splits:
-        n_rows = dataset.design.n_rows
+        """As positions among the rows that count."""
+        n_rows = dataset.n_rows
         units = np.arange(n_rows) if self.groups is None else pd.factorize(dataset.labels["groups"])[0]
-        self.require_enough(int(units.max()) + 1)
+        self.require_enough(n_units := int(units.max()) + 1)
         splits: Splits
         if self.splitter is not None:
-            splits = as_partition(self._pairs(X, dataset), n_rows)
+            splits = splits_from(self._pairs(X, dataset), n_rows)
         else:
-            codes = self.deal(units) if self.fold_labels is None else pd.factorize(dataset.labels["cv"])[0]
-            partition = Partition.from_codes(codes)
-            require_two_folds(len(partition), n_rows)
-            splits = partition if self.fraction is None else [partition[HELD_OUT]]
+            is_dealt = self.fold_labels is None
+            splits = Partition.from_codes(
+                self.deal(units, n_units) if is_dealt else pd.factorize(dataset.labels["cv"])[0]
+            )
+            require_two_folds(len(splits), n_rows)
+            if self.fraction is not None:
+                splits = Pairs([splits.test(HELD_OUT)], [None], n_rows)
         if self.groups is not None and self.n_folds is None:
             _require_whole_groups(splits, dataset.labels["groups"], units)
         return splits
 
-    def _pairs(self, X: Any, dataset: Dataset) -> list[tuple[Indices, Indices]]:
-        pairs: Iterable[Any] = self.splitter
-        kept, n_rows = dataset.kept, dataset.design.n_rows
+    def _pairs(self, X: Any, dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
+        """A splitter sees all of the caller's rows. Those that are left out then leave its folds."""
+        given, pairs, places = dataset.given, self.splitter, None
+        assert given is not None
+        n_given = len(given.targets)
+        if dataset.kept is not None:
+            places = np.full(n_given, -1, dtype=np.intp)
+            places[dataset.kept] = np.arange(dataset.n_rows)
         if hasattr(pairs, "split"):
-            targets = dataset.targets[:, 0] if dataset.single_target else dataset.targets
-            # PredefinedSplit, like explicit pairs, numbers the input's rows; others number those they get.
-            kept = kept if hasattr(pairs, "test_fold") else None
-            rows = X if dataset.kept is None else np.empty((n_rows, 0))
-            pairs = pairs.split(rows, targets, dataset.labels.get("groups"))
-        n_numbered = n_rows if kept is None else len(X)
-        checked = [(_rows(train, n_numbered, kept), _rows(test, n_numbered, kept)) for train, test in pairs]
-        if not checked:
+            pairs = pairs.split(X, *_targets_and_groups(given, dataset.kept))
+        test = None
+        for train, test in pairs:
+            yield _rows(train, n_given, places), _rows(test, n_given, places)
+        if test is None:
             raise ValueError("cv gave no (train, test) pairs. A generator serves only once: pass a list.")
-        return checked
+
+
+def _targets_and_groups(given: Arguments, kept: Indices | None) -> list[np.ndarray | None]:
+    """Splitters refuse gaps. Only rows that are left out have any, so another row's value will do there."""
+    arrays = [given.targets[:, 0] if given.single_target else given.targets, given.labels.get("groups")]
+    if kept is None:
+        return arrays
+    return [None if array is None else np.where(pd.isna(array), array[kept[:1]], array) for array in arrays]
 
 
 def require_two_folds(n_folds: int, n_rows: int) -> None:
@@ -125,8 +159,8 @@ def _is_list_of_pairs(cv: Any) -> bool:
     )
 
 
-def _rows(given: Any, n_rows: int, kept: Indices | None) -> Indices:
-    """Row numbers or a mask over the input, as positions among the rows that are kept."""
+def _rows(given: Any, n_rows: int, places: Indices | None) -> Indices:
+    """Row numbers or a mask over the input, as `places` among the rows that count, where those are not -1."""
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
@@ -137,13 +171,14 @@ def _rows(given: Any, n_rows: int, kept: Indices | None) -> Indices:
             f"The pairs in cv must hold row positions from 0 to {n_rows - 1}, not {quoted([given])}."
         )
     rows = np.ascontiguousarray(rows, dtype=np.intp)
-    return rows if kept is None else np.searchsorted(kept, rows[np.isin(rows, kept)])
+    return rows if places is None else places[rows][places[rows] >= 0]
 
 
 def _require_whole_groups(splits: Splits, groups: np.ndarray, units: Indices) -> None:
     for fold in range(len(splits)):
-        train, test = splits[fold]
-        if (shared := np.isin(units[test], units[train])).any():
+        test, is_trained_on = splits.test(fold), np.zeros(len(units), dtype=bool)
+        is_trained_on[units[splits.train(fold)]] = True
+        if (shared := is_trained_on[units[test]]).any():
             raise ValueError(
                 f"cv splits the groups {quoted(pd.unique(groups[test][shared]).tolist())} between training "
                 "and held-out rows. Give cv a count, or a splitter that respects groups, such as GroupKFold."

@@ -1,7 +1,8 @@
 """What some chunks say, in a size that does not depend on their length."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastreg._data.names import Name
 from fastreg._data.survey import Survey
 from fastreg._fitting.digests import Digest
 from fastreg._fitting.moments import moments_bytes
+from fastreg._fitting.sample import EVERYTHING, Sample
 
 _COPIES = 5  # two tallies, each widened for the other's labels, and their merger
 
@@ -42,13 +44,18 @@ class Tally:
 
     survey: Survey
     targets: Targets
-    n_weighted_rows: int
     # The identity of the term in each column of the digests.
     keys: tuple[Hashable, ...]
     # For each fold that has rows. Without folds, all rows are in fold 0.
     digests: dict[Hashable, Digest]
     # Whether the groups, and the fold labels, are text.
     are_text: dict[str, bool] = field(default_factory=dict)
+    # The machine epsilon of each column that was narrower than float64 in some chunk.
+    precisions: dict[Name, float] = field(default_factory=dict)
+
+    @property
+    def has_roots(self) -> bool:
+        return all(digest.root is not None for digest in self.digests.values())
 
     def merge(self, other: "Tally") -> "Tally":
         survey = self.survey.merge(other.survey)
@@ -56,11 +63,15 @@ class Tally:
         self._require_same_label_types(other)
         keys = self.keys if self.keys == other.keys else tuple(dict.fromkeys(self.keys + other.keys))
         require_room(len(keys), self.targets.count, len(self.digests.keys() | other.digests.keys()))
-        digests = dict(self.on_terms(keys).digests)
-        for fold, digest in other.on_terms(keys).digests.items():
-            digests[fold] = digests[fold].merge(digest) if fold in digests else digest
-        n_rows = self.n_weighted_rows + other.n_weighted_rows
-        return Tally(survey, self.targets, n_rows, keys, digests, self.are_text | other.are_text)
+        digests = _merged_by_fold(
+            [*self.on_terms(keys).digests.items(), *other.on_terms(keys).digests.items()]
+        )
+        precisions = dict(sorted([*self.precisions.items(), *other.precisions.items()], key=itemgetter(1)))
+        return Tally(survey, self.targets, keys, digests, self.are_text | other.are_text, precisions)
+
+    def refolded(self, new_fold: Callable[[Any], Hashable]) -> "Tally":
+        digests = [(new_fold(fold), digest) for fold, digest in self.digests.items()]
+        return replace(self, digests=_merged_by_fold(digests))
 
     def on_terms(self, keys: Sequence[Hashable]) -> "Tally":
         """With these terms, in this order."""
@@ -70,11 +81,6 @@ class Tally:
         places = np.array([place_of.get(key, -1) for key in self.keys], dtype=np.intp)
         digests = {fold: digest.arranged(places, len(keys)) for fold, digest in self.digests.items()}
         return replace(self, keys=keys, digests=digests)
-
-    def without_last_values(self) -> "Tally":
-        """Fit to be kept in a model. The values that ended a chunk have been checked, and are raw data."""
-        totals = {name: (total, np.nan) for name, (total, _) in self.survey.totals.items()}
-        return replace(self, survey=replace(self.survey, totals=totals))
 
     def agrees_with(self, other: "Tally") -> bool:
         """Whether these look like two readings of the same rows."""
@@ -98,15 +104,27 @@ class PlainTally:
 
     features: Sequence[Name]
     targets: Targets
-    n_weighted_rows: int
+    n_rows: int
     positions: Indices | None
     digest: Digest
 
     def as_tally(self, later: Survey) -> Tally:
         """In the form that rows with the `later` survey can be merged into."""
-        survey = later.of_other_numbers(self.features, self.n_weighted_rows)
-        keys = stored_keys(survey.encoding()[1], self.positions)
-        return Tally(survey, self.targets, self.n_weighted_rows, keys, {0: self.digest})
+        survey = later.of_other_numbers(self.features, self.n_rows)
+        keys = stored_keys(survey.keys_of(survey.encoding()), self.positions)
+        return Tally(survey, self.targets, keys, {0: self.digest})
+
+
+def sample_of(dataset: Dataset) -> Sample:
+    rows = dataset.rows
+    return Sample(dataset.design, dataset.targets, dataset.weights, EVERYTHING if rows is None else rows)
+
+
+def _merged_by_fold(digests: list[tuple[Hashable, Digest]]) -> dict[Hashable, Digest]:
+    merged: dict[Hashable, Digest] = {}
+    for fold, digest in digests:
+        merged[fold] = merged[fold].merge(digest) if fold in merged else digest
+    return merged
 
 
 def stored_keys(keys: Sequence[Hashable], positions: Indices | None) -> tuple[Hashable, ...]:
