@@ -99,6 +99,11 @@ def problem_from(seed):
         X, storage = draw.rng.normal(size=shape) * (draw.rng.random(shape) < density), "CSR"
     _add_dependence(draw, X)
     y = _target(draw, X)
+    # From a generator of their own, so that a seed which draws none of these keeps its problem.
+    hazards = _Drawing([seed, 3])
+    y = _add_cancellation(hazards, X, y) if storage != "float32" else y
+    X, y = _order_rows(hazards, X, y)
+    draw.traits += hazards.traits
     if draw.maybe("scaled columns", 0.3):
         X *= 10.0 ** draw.rng.integers(-4, 5, shape[1])
     if draw.maybe("shifted column", 0.15):
@@ -135,6 +140,36 @@ def _add_dependence(draw, X):
         X[:, draw.rng.integers(X.shape[1])] = draw.rng.choice([0, 0.1, 1])
     if draw.maybe("repeated rows", 0.05):
         X[:] = X[draw.rng.integers(len(X) // 2 + 1, size=len(X))]
+
+
+def _add_cancellation(draw, X, y):
+    """Changes X in place, and returns the new target."""
+    rng, spread = draw.rng, y.std() or 1
+    first, second, third = np.resize(rng.permutation(X.shape[1]), 3)
+    if first != second and draw.maybe("nearly equal pair", 0.12):
+        difference = rng.normal(size=len(X))
+        X[:, second] = X[:, first] + difference * X[:, first].std() * 10 ** rng.uniform(-4.5, -2)
+        y = y + difference * spread * rng.choice([0, 1, 10])
+    if draw.maybe("dominant term", 0.12):
+        y = y + X[:, third] * spread / (X[:, third].std() + 1e-3) * 10 ** rng.uniform(3, 9)
+    return y
+
+
+def _order_rows(draw, X, y):
+    rng, rows = draw.rng, np.arange(len(y))
+    period = rng.choice([2, 3, 4, 12])
+    order = {
+        "shuffled": rows,
+        "sorted by y": y.argsort(),
+        "sorted by a column": X[:, 0].argsort(),
+        "periodic": X[:, 0].argsort()[(rows % period).argsort(kind="stable").argsort()],
+        "duplicated": rows // period,
+    }[
+        draw.pick(
+            **{"shuffled": 16, "sorted by y": 1, "sorted by a column": 1, "periodic": 1, "duplicated": 1}
+        )
+    ]
+    return X[order], y[order]
 
 
 def _target(draw, X):

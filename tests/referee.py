@@ -51,7 +51,7 @@ class Referee:
         self.intercept_columns = [np.sqrt(weights)] * fit_intercept
         self.weight, norms = weights.sum(), np.linalg.norm(data, axis=0)
         self.y, self.norms = data[:, -1], np.where(norms[:-1] > 0, norms[:-1], 1)
-        self.Z = data[:, :-1] / self.norms
+        self.Z, self.rounding = data[:, :-1] / self.norms, NEGLIGIBLE
 
         ones = np.ones(len(self.norms))
         factors = ones if penalty_factor is None else ones * penalty_factor
@@ -77,6 +77,10 @@ class Referee:
         mix = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1.0))
         return cls(X, y, sample_weight, l1_ratio=mix, **settings)
 
+    def trust_columns_to(self, precision):
+        """Least squares does not fit what the rounding of a narrow dtype leaves of a dependence."""
+        self.rounding = NEGLIGIBLE + precision * np.hypot(1, self.means[:-1] * self.weight**0.5 / self.norms)
+
     def gap(self, alpha, coefs, intercept, enough=1e-8):
         """The duality gap as a share of the intercept-only objective. Below `enough`, it looks no further."""
         if not np.all((self.lower <= coefs) & (coefs <= self.upper) & np.isfinite(coefs)):
@@ -86,7 +90,7 @@ class Referee:
         residuals = self.y - self.Z @ b
         gap = residuals @ residuals / 2 + penalty.value(b)
         for dual in self._duals(penalty, b, residuals):
-            exact, rounding = self.Z.T @ dual, NEGLIGIBLE * np.linalg.norm(dual)
+            exact, rounding = self.Z.T @ dual, self.rounding * np.linalg.norm(dual)
             eased = exact - np.sign(exact) * np.clip(abs(exact) - penalty.l1, 0, rounding)
             for share, slopes in [(1, exact), (1, eased), (penalty.feasible_share(eased), eased)]:
                 slack = penalty.value(b) + penalty.conjugate(share * slopes) - share * slopes @ b
@@ -109,6 +113,29 @@ class Referee:
         )
         rest = np.linalg.qr(stacked, mode="complete")[0][: len(columns), columns.shape[1] :]
         return np.square(rest @ (self.y @ rest) / np.square(rest).sum(axis=1)).sum() / self.weight
+
+    def leeway(self, alpha, coefs, X, gap):
+        """How far the prediction for each of these other rows may move among equally good solutions.
+
+        Those have slopes that differ by rounding, or are within this relative gap; and a prediction is itself
+        rounded. Where minimisers tie, as the lasso's can, the leeway is infinite.
+        """
+        b = coefs * self.norms
+        rounding = 64 * EPSILON * (np.linalg.norm(self.y) + abs(b).sum())
+        slopes = self.Z.T @ (self.y - self.Z @ b)
+        may_move = (b != 0) | (abs(slopes) >= (1 - 1e-3) * alpha * self.l1 - 10 * rounding)
+        free = may_move & (self.lower < self.upper)
+        rows = ((X - self.means[:-1]) / self.norms)[:, free]
+        stacked = np.vstack([self.Z[:, free], np.diag(np.sqrt(alpha * self.l2[free]))])
+        scales = np.linalg.norm(stacked, axis=0)
+        _, values, right = np.linalg.svd(stacked / scales, full_matrices=False)
+        along, is_flat = rows / scales @ right.T, values <= NEGLIGIBLE
+        if abs(along[:, is_flat]).max(initial=0) > 1e-9 * abs(along).max(initial=0):
+            return np.full(len(X), np.inf)
+        along = along[:, ~is_flat] / values[~is_flat]
+        by_slopes = abs(along / values[~is_flat] @ right[~is_flat] / scales).sum(axis=1) * rounding
+        by_gap = np.linalg.norm(along, axis=1) * np.sqrt(gap) * np.linalg.norm(self.y)
+        return by_slopes + by_gap + 16 * EPSILON * abs(X) @ abs(coefs)
 
     def _duals(self, penalty, b, residuals):
         """The residuals; then those of the exact solution on the free terms, as more terms are freed."""

@@ -11,42 +11,55 @@ from collections import Counter
 import numpy as np
 
 import fastreg as fr
+from fastreg._models.training.splitting import Splitting
+from tests.models.chunked import cut
 from tests.problems import STORAGES, pick, problem_from
 from tests.referee import Referee, as_dense
 from tests.routes import route
 
 TOL = 1e-8
+ITERATIVE = ("iterative", "sparse Gram")
 HANG_SECONDS = 600
 
 
 class Trial:
     """One problem, one route and one use. Each use returns its worst fault, as a multiple of the limit."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, use=None):
         self.problem = problem = problem_from(seed)
         self.rng = np.random.default_rng([seed, 1])
         self.X, self.y, self.weights = STORAGES[problem.storage](problem.X), problem.y, problem.weights
         self.mix = problem.settings["l1_ratio"]
         self.referee = Referee(problem.X, self.y, self.weights, **problem.settings)
         self.use = pick(self.rng, {"fit": 8, "path": 4, "warm_start": 1, "relax": 1, "targets": 1, "cv": 2})
+        self.use = use or self.use
         self.route = pick(self.rng, {"natural": 5, "rows": 3, "iterative": 1.5, "sparse Gram": 0.5})
         if problem.X.size > 1_000_000:
             self.use, self.route = "fit", "natural"
-        elif (self.use == "cv" and len(self.y) < 6) or (self.use in ("warm_start", "relax") and not self.mix):
+        elif (self.use == "cv" and len(self.referee.y) < 6) or (
+            self.use in ("warm_start", "relax") and not self.mix
+        ):
             self.use = "fit"
         elif self.use == "cv" and self.mix is None and max(problem.X.shape) < 300 and self.rng.random() < 0.6:
-            self.use = "leave_one_out"
+            self.use = "leave_one_out" if np.all(problem.settings.get("penalty_factor", 1)) else "cv"
         if not self.mix and len(self.y) > 300:
             self.route = "natural"
         self.depth = pick(self.rng, {2: 1, 1: 1, 0.5: 3, 0.1: 5, 1e-2: 5, 1e-4: 3, 1e-6: 1, 1e-10: 0.5, 0: 1})
         self.alpha = self.depth * self._typical_alpha()
+        if problem.storage == "float32" and self.alpha == 0:
+            self.referee.trust_columns_to(np.finfo(np.float32).eps)
+        self.n_compared = 0  # alphas at which the loop settles the held-out error to four digits
 
     def __str__(self):
         facts = [self.use, self.route, self.problem.X.shape, f"mix {self.mix}", f"depth {self.depth}"]
         return ", ".join(map(str, facts + self.problem.traits))
 
     def verdict(self):
-        with warnings.catch_warnings(record=True) as caught, route(self.route):
+        # Cross-validation takes its route alone, and is compared with plain fits that take their own.
+        with (
+            warnings.catch_warnings(record=True) as caught,
+            route("natural" if self.use == "cv" else self.route),
+        ):
             warnings.simplefilter("error")
             warnings.simplefilter("always", fr.ConvergenceWarning)
             self.fault = getattr(self, self.use)()
@@ -81,33 +94,47 @@ class Trial:
         model = self._estimator(self.alpha).fit(self.X, targets, self.weights)
         return self.referee.gap(self.alpha, model.coef_[2], model.intercept_[2]) / TOL
 
-    def cv(self):
-        """The path on all rows is optimal, and the errors are those of a path on each fold's rows."""
-        folds = np.arange(len(self.y)) % 3
-        model = self._estimator(alphas=6, cv=folds).fit(self.X, self.y, self.weights)
-        fault = self.referee.path_gaps(model.path_).max() / TOL
-        # Without a ridge part the coefficients, and so the held-out errors, need not be unique.
-        is_unique = self.mix != 1 and np.all(self.problem.settings.get("penalty_factor", 1))
-        if not is_unique or self.route in ("iterative", "sparse Gram"):
-            return fault
+    def cv(self, folds=None):
+        """The path on all rows is optimal, and the errors are those of plain fits on each fold's rows."""
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
-        errors = np.zeros((len(self.y), len(model.path_)))
-        for test in folds == np.arange(3)[:, None]:
-            path = self._estimator().path(
-                self.problem.X[~test], self.y[~test], model.path_.alphas, weights[~test]
-            )
-            errors[test] = (path.predict(self.problem.X[test]) - self.y[test, None]) ** 2
-        return max(fault, self._judge_errors(model, np.average(errors, axis=0, weights=weights)))
+        cv, folds = self._folds(weights) if folds is None else (folds, folds)
+        # Held-out errors move with the root of the gap, where descent is not exact.
+        model = self._estimator(alphas=6, cv=cv, tol=1e-12 if self.route in ITERATIVE else TOL)
+        is_streamed = self.route == "natural" and self.problem.X.shape[1] < 50 and self.rng.random() < 0.4
+        with route(self.route), warnings.catch_warnings():
+            if model.tol < TOL:
+                warnings.simplefilter("ignore", fr.ConvergenceWarning)
+            model.fit(cut(self.problem.X, 37) if is_streamed else self.X, self.y, self.weights)
+        alphas = model.path_.alphas
+        errors, leeways = np.zeros((2, len(self.y), len(alphas)))
+        for test in (folds == np.arange(3)[:, None]) & (weights > 0):
+            training, held = (self.problem.X[~test], self.y[~test], weights[~test]), self.problem.X[test]
+            referee = Referee(*training, **self.problem.settings)
+            for point, alpha in enumerate(alphas if test.any() else []):
+                plain = self._estimator(alpha).fit(*training)
+                errors[test, point] = plain.predict(held) - self.y[test]
+                leeways[test, point] = referee.leeway(alpha, plain.coef_, held, model.tol * (model.tol < TOL))
+        expected, leeway = (np.average(values**2, axis=0, weights=weights) for values in (errors, leeways))
+        self.n_compared = np.count_nonzero(leeway < 1e-8 * expected)
+        fault = self._judge_errors(model, expected, np.sqrt(leeway) + 1e-12 * abs(self.y).max())
+        return max(fault, self.referee.path_gaps(model.path_).max() / TOL)
+
+    def _folds(self, weights):
+        """The argument `cv`, and each row's fold: in turn, in blocks, or as the package shuffles them."""
+        counted, folds = np.flatnonzero(weights), np.zeros(len(weights), dtype=int)
+        units, kind = np.arange(len(counted)), self.rng.integers(3)
+        shuffled = Splitting.of(3, None, 0).deal(units, len(units))
+        folds[counted] = (units % 3, units * 3 // len(units), shuffled)[kind]
+        return 3 if kind == 2 else folds, folds
 
     def leave_one_out(self):
-        if not np.all(self.problem.settings.get("penalty_factor", 1)):
-            return self.cv()
         model = self._estimator(alphas=6, cv="loo").fit(self.X, self.y, self.weights)
         expected = np.array([self.referee.leave_one_out(alpha) for alpha in model.path_.alphas])
-        return self._judge_errors(model, expected)
+        return self._judge_errors(model, expected, 1e-9 * abs(self.y).max())
 
-    def _judge_errors(self, model, expected):
-        limit = 1e-4 * expected + 1e-7 * expected.max() + 1e-20 * np.square(self.y).max()
+    def _judge_errors(self, model, expected, leeway):
+        """Each against itself, not against the largest: beside a dominant term, the small ones matter."""
+        limit = 1e-4 * expected + leeway * (2 * np.sqrt(expected) + leeway)
         return (abs(model.cv_results_["mse"] - expected) / (limit + 1e-300)).max()
 
     def _estimator(self, *alpha, **more):
@@ -129,20 +156,23 @@ class Trial:
         return self.referee.gap(self.alpha, model.coef_, model.intercept_) / TOL
 
 
-def run(seeds):
+def run(seeds, use=None):
     """Counts of each verdict. Prints every trial that is not simply right."""
-    counts = Counter()
+    counts, compared = Counter(), Counter()
     for seed in seeds:
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-        trial = Trial(seed)
+        trial = Trial(seed, use)
         try:
             verdict, detail = trial.verdict(), f"{trial.fault:.1g} times the limit"
         except Exception as error:
             verdict, detail = "raised", repr(error)
         counts[verdict] += 1
+        if trial.n_compared:
+            compared[{None: "ridge", 1: "lasso"}.get(trial.mix, "elastic net"), trial.route] += 1
         if verdict != "right":
             print(f"{seed} {verdict} ({detail}): {trial}", flush=True)
     faulthandler.cancel_dump_traceback_later()
+    print("Compared with a loop of plain fits:", dict(sorted(compared.items())))
     return counts
 
 
@@ -150,8 +180,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--use", help="make every trial of one kind, such as cv")
     arguments = parser.parse_args()
     faulthandler.enable()
-    counts = run(range(arguments.first, arguments.first + arguments.count))
+    counts = run(range(arguments.first, arguments.first + arguments.count), arguments.use)
     print(dict(counts))
     raise SystemExit(bool(counts.keys() - {"right", "warned"}))

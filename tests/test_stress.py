@@ -1,3 +1,6 @@
+from itertools import product
+
+import numpy as np
 import pytest
 
 import fastreg as fr
@@ -11,6 +14,13 @@ def test_generated_problems_are_solved(first):
     assert not exceptions
 
 
+def test_cross_validation_equals_a_loop_for_every_estimator_and_route():
+    trials = [Trial(seed, "cv") for seed in range(400)]
+    assert {trial.verdict() for trial in trials} == {"right"}
+    compared = {(trial.mix, trial.route) for trial in trials if trial.n_compared}
+    assert compared >= set(product([None, 1, 0.5], ["natural", "rows", "iterative", "sparse Gram"]))
+
+
 def test_a_solver_that_is_slightly_off_is_caught(monkeypatch):
     true_coefs = fr.ElasticNet.coef_
     monkeypatch.setattr(fr.ElasticNet, "coef_", property(lambda model: 1.001 * true_coefs.fget(model)))
@@ -19,4 +29,5 @@ def test_a_solver_that_is_slightly_off_is_caught(monkeypatch):
 
 @pytest.mark.parametrize("seed", [10534, 19631])
 def test_polishing_goes_on_while_a_term_wants_to_come_off_its_bound(seed):
-    assert Trial(seed).verdict() == "right"
+    trial = Trial(seed)
+    assert trial.cv(np.arange(len(trial.y)) % 3) <= 1

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from fastreg._data.design import Floats
-from fastreg._fitting.cancellation import AMPLE_SHARE, RowsGoneError
+from fastreg._fitting.cancellation import RowsGoneError
 from fastreg._fitting.centred import as_indices
 from fastreg._fitting.objective import Objective, Solution
 from fastreg._fitting.problem import Problem
@@ -26,7 +26,9 @@ def refine(
 ) -> None:
     """Mend in place each point that missed `tol` through cancellation. `l1` and `l2` are at alpha 1."""
     columns, total = as_indices(solution.columns, problem.n_terms), problem.squares[problem.n_terms + target]
-    cancels = AMPLE_SHARE * problem.magnitudes(target, columns, solution.coefs) ** 2 > total
+    cancels = (
+        SLOPE_ROUNDING * problem.magnitudes(target, columns, solution.coefs) ** 2 > objective.tol * total
+    )
     with suppress(RowsGoneError):
         for point in np.flatnonzero(cancels & (solution.gaps > objective.tol)).tolist():
             coefs, alpha = solution.full_coefs(point, problem.n_terms), solution.alphas[point]

@@ -160,8 +160,10 @@ class RidgeSolver:
         return self._judged(target, np.array([strength]), coefs[None])
 
     def _by_svd(self, target: int, strength: float) -> Fits:
-        spectrum = self._singular if strength > 0 else self._singular_unpenalised
-        return self._judged(target, np.array([strength]), spectrum.coefs(target, strength)[None])
+        if strength > 0:
+            return self._judged(target, np.array([strength]), self._singular.coefs(target, strength)[None])
+        coefs, stored = self._singular_unpenalised.coefs(target, 0), self.problem.storage_rounding()
+        return self._judged(target, np.zeros(1), coefs[None], stored[self._columns])
 
     def _by_dual_cholesky(self, target: int, strength: float) -> Fits | None:
         problem = self.problem
@@ -244,8 +246,11 @@ class RidgeSolver:
                 return self._judged(target, np.array([strength]), coefs[None]), self._equations.steps
         return RidgeSolver(self.problem.as_moments(), self.objective)._directly(target, strength), 1
 
-    def _judged(self, target: int, strengths: Floats, coefs: Floats) -> Fits:
-        """With the residual as the dual point, the gap is sum(pull^2 / ridge) / 2."""
+    def _judged(self, target: int, strengths: Floats, coefs: Floats, rounding: Floats | None = None) -> Fits:
+        """With the residual as the dual point, the gap is sum(pull^2 / ridge) / 2.
+
+        `rounding` is a norm within which each term is itself in doubt.
+        """
         problem, norms = self.problem, np.sqrt(self._squares)
         if self._iterative:
             slopes, squares = self._equations.slopes(target, coefs)
@@ -255,6 +260,8 @@ class RidgeSolver:
         ridge = strengths[:, None] * self._weights
         magnitude = problem.magnitudes(target, self._columns, coefs)
         pulls = np.abs(slopes - ridge * coefs) - SLOPE_ROUNDING * np.outer(magnitude, norms)
+        if rounding is not None:
+            pulls -= np.sqrt(squares)[:, None] * rounding
         with np.errstate(divide="ignore", over="ignore"):
             gaps = np.divide(pulls**2, ridge, out=np.zeros(ridge.shape), where=pulls > 0).sum(axis=1)
         # The dual point zero bounds the gap by the objective itself.

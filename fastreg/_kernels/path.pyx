@@ -243,9 +243,10 @@ cdef class PathSolver:
             squares += penalty.l2 * coef * coef
             l1_total += penalty.l1 * abs(coef)
             doubt += penalty.rounding * abs(coef)
-            # A slope that balances its penalty to within rounding adds only to the doubt.
+            # After a Newton step, a slope that balances its penalty to within rounding adds only doubt.
             excess = penalty.l1 * abs(coef) - slope * coef
-            gap += excess if abs(excess) > penalty.rounding * abs(coef) else 0
+            if not (self.descent.exact and abs(excess) <= penalty.rounding * abs(coef)):
+                gap += excess
             excess = abs(slope) - penalty.l1
             if excess > penalty.rounding:
                 reach = penalty.upper if slope > 0 else -penalty.lower

@@ -234,7 +234,10 @@ def test_a_frame_sorted_without_ties_has_the_folds_of_its_table():
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "n_workers": 1}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(threads_per_worker=2, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(protocol="tcp://", threads_per_worker=2, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

@@ -98,7 +98,8 @@ def test_a_large_sparse_problem_is_solved_without_cross_products(model):
 
 def test_nearly_equal_unpenalised_terms_never_pass_for_solved():
     X, y = correlated(200, 3)
-    X[:, 2] = X[:, 1] + 1e-7 * X[:, 2]
+    near, nearer = (np.column_stack([X[:, :2], X[:, 1] + share * X[:, 2]]) for share in (1e-7, 1e-9))
+    assert gap_of(fr.Lasso(0.1, penalty_factor=[1, 0, 0]).fit(near, y), near, y) <= 1e-8
     with pytest.warns(fr.ConvergenceWarning):
-        model = fr.Lasso(0.1, penalty_factor=[1, 0, 0]).fit(X, y)
+        model = fr.Lasso(0.1, penalty_factor=[1, 0, 0]).fit(nearer, y)
     assert np.isfinite(model.coef_).all()

@@ -179,7 +179,7 @@ def test_explicit_folds_are_not_saved_and_a_refit_asks_for_them(make_cv, file):
     assert file.stat().st_size < 3000
     assert (loaded.cv, loaded.random_state) == (None, None)
     assert_array_equal(loaded.predict(table), model.predict(table))
-    with pytest.raises(ValueError, match="cv must be set.*saved model does not keep a splitter"):
+    with pytest.raises(ValueError, match=r"cv must be set.*saved model does not keep a splitter"):
         loaded.fit(table, "sales")
 
 

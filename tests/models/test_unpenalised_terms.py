@@ -31,7 +31,7 @@ def reverse_levels(table):
 def test_the_order_of_unpenalised_levels_changes_nothing(kind, settings, name):
     with route(name):
         first, second = (
-            kind(alphas=20, penalty_factor={"store": 0}, **settings).fit(table, "y")
+            kind(alphas=20, tol=1e-14, penalty_factor={"store": 0}, **settings).fit(table, "y")
             for table in (stores(), reverse_levels(stores()))
         )
     assert first.alpha_ == pytest.approx(second.alpha_)
