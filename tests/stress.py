@@ -48,7 +48,7 @@ class Trial:
         self.alpha = self.depth * self._typical_alpha()
         if problem.storage == "float32" and self.alpha == 0:
             self.referee.trust_columns_to(np.finfo(np.float32).eps)
-        self.n_compared = 0  # alphas at which the loop settles the held-out error to four digits
+        self.n_compared = 0  # alphas at which the held-out error equals the loop's to four digits
 
     def __str__(self):
         facts = [self.use, self.route, self.problem.X.shape, f"mix {self.mix}", f"depth {self.depth}"]
@@ -105,19 +105,27 @@ class Trial:
             if model.tol < TOL:
                 warnings.simplefilter("ignore", fr.ConvergenceWarning)
             model.fit(cut(self.problem.X, 37) if is_streamed else self.X, self.y, self.weights)
-        alphas = model.path_.alphas
-        errors, leeways = np.zeros((2, len(self.y), len(alphas)))
-        for test in (folds == np.arange(3)[:, None]) & (weights > 0):
-            training, held = (self.problem.X[~test], self.y[~test], weights[~test]), self.problem.X[test]
-            referee = Referee(*training, **self.problem.settings)
-            for point, alpha in enumerate(alphas if test.any() else []):
-                plain = self._estimator(alpha).fit(*training)
-                errors[test, point] = plain.predict(held) - self.y[test]
-                leeways[test, point] = referee.leeway(alpha, plain.coef_, held, model.tol * (model.tol < TOL))
-        expected, leeway = (np.average(values**2, axis=0, weights=weights) for values in (errors, leeways))
-        self.n_compared = np.count_nonzero(leeway < 1e-8 * expected)
-        fault = self._judge_errors(model, expected, np.sqrt(leeway) + 1e-12 * abs(self.y).max())
+        tests = [test for test in (folds == np.arange(3)[:, None]) & (weights > 0) if test.any()]
+        points = model.cv_results_[["alpha", "mse"]].to_numpy()
+        expected, leeways = np.transpose([self._loop(*point, tests, weights, model.tol) for point in points])
+        fault = self._judge_errors(model, expected, leeways + 1e-12 * abs(self.y).max())
         return max(fault, self.referee.path_gaps(model.path_).max() / TOL)
+
+    def _loop(self, alpha, claimed, tests, weights, tol):
+        """The held-out error of plain fits; and if the claim differs, how far optimal predictions can."""
+        X, y, (errors, leeways) = self.problem.X, self.y, np.zeros((2, len(self.y)))
+        fits = [self._estimator(alpha).fit(X[~test], y[~test], weights[~test]) for test in tests]
+        for test, plain in zip(tests, fits, strict=True):
+            errors[test] = plain.predict(X[test]) - y[test]
+        expected = np.average(errors**2, weights=weights)
+        if abs(claimed - expected) <= 1e-4 * expected:
+            self.n_compared += 1
+            return expected, 0
+        for test, plain in zip(tests, fits, strict=True):
+            referee = Referee(X[~test], y[~test], weights[~test], **self.problem.settings)
+            # Either fit may be off, in opposite directions.
+            leeways[test] = 2 * referee.leeway(alpha, plain.coef_, X[test], tol if tol < TOL else 0)
+        return expected, np.sqrt(np.average(leeways**2, weights=weights))
 
     def _folds(self, weights):
         """The argument `cv`, and each row's fold: in turn, in blocks, or as the package shuffles them."""

@@ -19,7 +19,7 @@ def _libraries() -> tuple[list[Any], list[Any]]:
     for library in (library for library in loaded if library.user_api == "blas"):
         if library.internal_api == "openblas" and library.threading_layer == "openmp":
             per_thread += [runtime for runtime in loaded if runtime.user_api == "openmp"]
-        elif "MKL_Set_Num_Threads_Local" in getattr(library, "check_symbols", ()):
+        if "MKL_Set_Num_Threads_Local" in getattr(library, "check_symbols", ()):
             per_thread.append(library)
         else:
             shared.append(library)
@@ -55,12 +55,13 @@ def _restore(found: Counts) -> None:
 
 
 class BlasLimit:
-    """The first holder limits the shared counts and the last restores them. Each also limits its thread's."""
+    """The first holder limits a count and the last restores it: of the process, and of each thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._holders: dict[object, int] = {}  # with their threads
         self._shared: Counts = []
-        self._holders: dict[object, Counts] = {}
+        self._by_thread: dict[int, Counts] = {}
         if hasattr(os, "register_at_fork"):
             # A fork waits for the lock, so that no child sees the limit half set.
             os.register_at_fork(
@@ -71,24 +72,30 @@ class BlasLimit:
 
     def hold(self, holder: object) -> None:
         with self._lock:
-            shared, per_thread = _libraries()
+            (shared, per_thread), thread = _libraries(), threading.get_ident()
+            # In this order, because an OpenBLAS that follows OpenMP then has nothing left to limit.
+            if thread not in self._by_thread:
+                self._by_thread[thread] = _limit(per_thread)
             if not self._holders:
                 self._shared = _limit(shared)
-            self._holders[holder] = _limit(per_thread)
+            self._holders[holder] = thread
 
     def release(self, holder: object) -> None:
         """Call it on the thread that called `hold`."""
         with self._lock:
-            _restore(self._holders.pop(holder, []))
+            self._holders.pop(holder, None)
+            if (thread := threading.get_ident()) not in self._holders.values():
+                _restore(self._by_thread.pop(thread, []))
             if not self._holders:
                 _restore(self._shared)
                 self._shared = []
 
     def _forget_holders(self) -> None:
-        # The threads that held the limit do not exist in a forked child.
+        # The fits that held the limit do not go on in a forked child.
         self._holders.clear()
         self._lock.release()
         self.release(None)
+        self._by_thread.clear()
 
 
 BLAS_LIMIT = BlasLimit()

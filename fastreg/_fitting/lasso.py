@@ -23,6 +23,7 @@ from fastreg._kernels.path import PathSolver
 from fastreg._kernels.screening import to_entry_alphas
 
 _NO_SLOPE = 1e-13  # a correlation this small is what rounding leaves of one that is zero
+_LONGEST_MOVE = 1e4  # in squares of the target
 
 _Task = Callable[[PathSolver], tuple[Floats, ...]]
 
@@ -81,7 +82,11 @@ class LassoSolver:
             columns = union(columns, own)
             places = columns.searchsorted(own)
         coefs = solution.coefs_on(columns)
-        coefs[:, places] -= matmul(matmul(coefs[:, places] * norms, directions.T), directions) / norms
+        moves = matmul(coefs[:, places] * norms, directions.T)
+        # Moments cannot tell a copy from a nearly equal column, but only the latter earns a huge coefficient.
+        total = self.problem.squares[self.problem.n_terms + self.target]
+        moves[np.square(moves).sum(axis=1) > _LONGEST_MOVE * total] = 0
+        coefs[:, places] -= matmul(moves, directions) / norms
         intercepts = self.problem.intercepts(self.target, columns, coefs)
         return replace(solution, columns=columns, coefs=coefs, intercepts=intercepts)
 
