@@ -30,6 +30,7 @@ class Trial:
         self.rng = np.random.default_rng([seed, 1])
         self.X, self.y, self.weights = STORAGES[problem.storage](problem.X), problem.y, problem.weights
         self.mix = problem.settings["l1_ratio"]
+        self.kind = {None: "ridge", 1: "lasso"}.get(self.mix, "elastic net")
         self.referee = Referee(problem.X, self.y, self.weights, **problem.settings)
         self.use = pick(self.rng, {"fit": 8, "path": 4, "warm_start": 1, "relax": 1, "targets": 1, "cv": 2})
         self.use = use or self.use
@@ -176,7 +177,7 @@ def run(seeds, use=None):
             verdict, detail = "raised", repr(error)
         counts[verdict] += 1
         if trial.n_compared:
-            compared[{None: "ridge", 1: "lasso"}.get(trial.mix, "elastic net"), trial.route] += 1
+            compared[trial.kind, trial.route] += 1
         if verdict != "right":
             print(f"{seed} {verdict} ({detail}): {trial}", flush=True)
     faulthandler.cancel_dump_traceback_later()

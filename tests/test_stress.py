@@ -17,8 +17,9 @@ def test_generated_problems_are_solved(first):
 def test_cross_validation_equals_a_loop_for_every_estimator_and_route():
     trials = [Trial(seed, "cv") for seed in range(400)]
     assert {trial.verdict() for trial in trials} == {"right"}
-    compared = {(trial.mix, trial.route) for trial in trials if trial.n_compared}
-    assert compared >= set(product([None, 1, 0.5], ["natural", "rows", "iterative", "sparse Gram"]))
+    compared = {(trial.kind, trial.route) for trial in trials if trial.n_compared}
+    routes = ["natural", "rows", "iterative", "sparse Gram"]
+    assert compared == set(product(["ridge", "lasso", "elastic net"], routes))
 
 
 def test_a_solver_that_is_slightly_off_is_caught(monkeypatch):

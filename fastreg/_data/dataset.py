@@ -61,7 +61,7 @@ class Dataset:
     @property
     def rows(self) -> Indices | None:
         """Where the rows that count are in the design, targets and weights, if those hold others too."""
-        return None if self.n_rows == self.design.n_rows else self.kept
+        return None if self.kept is None or len(self.kept) == self.design.n_rows else self.kept
 
 
 def prepare(

@@ -219,6 +219,8 @@ def is_query(X: Any) -> bool:
 
 def in_memory(X: Any) -> Any:
     """The frame inside a narwhals wrapper, or a DuckDB query's result: each run may order it differently."""
+    if type(X) is np.ndarray:
+        return X
     if type(X).__module__.startswith("narwhals."):
         X = X.to_native()
     return X.df() if is_query(X) else X

@@ -12,6 +12,7 @@ from fastreg._data.design import Floats
 from fastreg._fitting.centred import CentredDesign, as_indices, row_blocks
 from fastreg._fitting.sample import Selection
 from fastreg._kernels.blas import matmul
+from fastreg._kernels.digits import points_below
 
 # Shares of those sums. Above the first, a difference has about eight good digits; above the second, four.
 AMPLE_SHARE, _LEAST_SHARE = 1e-8, 1e-12
@@ -29,14 +30,14 @@ def repaired(
     exactly: Callable[[np.ndarray], Floats],
 ) -> bool:
     """Replace the residual squares that are short of digits. False if some could only be made NaN."""
-    sums = np.square(coefs).dot(term_squares) + target_squares
-    if not np.count_nonzero(is_short := residual_squares < AMPLE_SHARE * sums):
+    if not (short := points_below(AMPLE_SHARE, residual_squares, target_squares, term_squares, coefs)):
         return True
     try:
-        residual_squares[is_short] = exactly(is_short)
+        residual_squares[short] = exactly(np.array(short))
     except RowsGoneError:
-        residual_squares[is_lost := residual_squares < _LEAST_SHARE * sums] = np.nan
-        return not is_lost.any()
+        lost = points_below(_LEAST_SHARE, residual_squares, target_squares, term_squares, coefs)
+        residual_squares[lost] = np.nan
+        return not lost
     return True
 
 

@@ -56,7 +56,7 @@ def cross_validate(
     if folds is None:
         score = _leave_one_out(solver, target, own_grid=isinstance(alphas, int))
     else:
-        score = _k_fold(solver, folds, target, relax)
+        score = _k_fold(solver, folds, target, relax, may_continue=isinstance(alphas, int))
     if not isinstance(alphas, int):
         _require_room(solver, folds, len(alphas), relax)
         return score(alphas)
@@ -102,9 +102,9 @@ def _wants_smaller_alphas(solver: Solver, target: int, curve: Curve) -> bool:
 
 
 def _k_fold(
-    solver: Solver, folds: Sequence[Fold], target: int, relax: Sequence[float]
+    solver: Solver, folds: Sequence[Fold], target: int, relax: Sequence[float], may_continue: bool
 ) -> Callable[[Floats], Curve]:
-    """A scorer that continues each fold's path from where its last call ended."""
+    """A scorer that can continue each fold's path from where its last call ended."""
     workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
     # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
     n_independent = len(folds) / max(1, round(weights.sum() / solver.problem.weight, 9))
@@ -113,7 +113,8 @@ def _k_fold(
 
     def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
         path = own_solver.path(target, alphas, ends.get(index))
-        ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
+        if may_continue:
+            ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
         return path
 
     def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:

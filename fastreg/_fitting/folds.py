@@ -115,18 +115,17 @@ def _errors_from_moments(
     unexplained = matmul(coefs, products[:n_terms][columns][:, columns])
     unexplained -= 2 * products[n_terms + target, columns]
     spread = np.maximum(total + np.einsum("ij,ij->i", unexplained, coefs), 0)
-    errors = spread / weight + _bias(held, training, target, solution) ** 2
+    squares = spread + weight * _bias(held, training, target, solution) ** 2
 
     def exactly(points: np.ndarray) -> Floats:
-        return exact_errors(training, target, solution.part(points))
+        return weight * exact_errors(training, target, solution.part(points))
 
-    squares = held.squares[:n_terms][columns] / weight
-    if not repaired(errors, total / weight, squares, coefs, exactly):
+    if not repaired(squares, total, held.squares[:n_terms][columns], coefs, exactly):
         raise RowsGoneError(
             "The terms are so nearly dependent, or fit y so closely, that one pass over the chunks lacks the "
             "digits to cross-validate them. Give fit a list of chunks or a function that returns them."
         )
-    return errors
+    return squares / weight
 
 
 def _bias(held: Moments, training: Problem, target: int, solution: Solution) -> Floats:

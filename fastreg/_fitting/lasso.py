@@ -50,7 +50,7 @@ class LassoSolver:
             solution = self.solve_on(EVERYTHING, alphas, known)
         else:
             solution = ScreenedPath(self, known).solve(alphas)
-        if np.count_nonzero(solution.gaps > self.objective.tol):
+        if max(solution.gaps.tolist()) > self.objective.tol:
             refine(self.problem, self.objective, self.target, solution, self.l1[0], self.l2[0])
         return self._least_norm(solution)
 
@@ -66,7 +66,7 @@ class LassoSolver:
     @property
     def nullity(self) -> int:
         """How many of the unpenalised terms depend on the others."""
-        return 0 if self._null_space is None else len(self._null_space[2])
+        return 0 if self.objective.factors is None or self._null_space is None else len(self._null_space[2])
 
     def _least_norm(self, solution: Solution) -> Solution:
         """Of equally good coefficients on dependent unpenalised terms, those of least standardised norm.
@@ -74,7 +74,7 @@ class LassoSolver:
         Descent would choose by the order of the terms, and so would the prediction for a level that a
         fold lacks. This way, such a level gets about the average effect, as it does in ridge.
         """
-        if self._null_space is None:
+        if self.objective.factors is None or self._null_space is None:
             return solution
         own, norms, directions = self._null_space
         columns, places = solution.columns, own
@@ -93,10 +93,7 @@ class LassoSolver:
     @cached_property
     def _null_space(self) -> tuple[Indices, Floats, Floats] | None:
         """The unconstrained terms, their norms, and orthonormal rows of moves that change no fit."""
-        objective = self.objective
-        if objective.factors is None:
-            return None
-        own = np.flatnonzero(self._movable & objective.is_unconstrained)
+        own = np.flatnonzero(self._movable & self.objective.is_unconstrained)
         if len(own) < 2 or not can_factor(len(own)):
             return None
         dependence = Dependence.of(self.problem, own)

@@ -15,7 +15,7 @@ from fastreg._fitting.ridge import RidgeSolver
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_definite
 
-_COPIES = 3
+_COPIES, _FIGURES = 3, len(fields(Solution))  # of a path's coefficients; beside them, for each alpha
 _MOST_KEPT_BYTES = 2**28  # what a path may hold on to, to work out degrees of freedom later
 
 
@@ -41,7 +41,7 @@ class Solver:
         """For so many paths at once, each with its temporary copies, and further figures for each alpha."""
         problem = self.problem
         n_columns = problem.n_terms if problem.products is not None else min(problem.n_terms, problem.n_rows)
-        width = _COPIES * n_paths * (n_columns + len(fields(Solution))) + figures
+        width = _COPIES * n_paths * (n_columns + _FIGURES) + figures
         require_memory(8.0 * n_alphas * width, f"A path of {n_alphas:,} alphas", "Ask for fewer alphas.")
 
     def grid(self, target: int, count: int) -> Floats:

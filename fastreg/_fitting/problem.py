@@ -190,11 +190,12 @@ class Problem:
 
     def with_exact_squares(self, target: int, solution: Solution) -> Solution:
         """Mends the solution's residual squares, in place, where moments have lost their digits."""
-        columns, coefs, squares = solution.columns, solution.coefs, self.squares
-        sums = (squares[self.n_terms + target], squares[: self.n_terms][columns])
+        columns, coefs, n_terms = solution.columns, solution.coefs, self.n_terms
+        total, term_squares = self.squares.item(n_terms + target), self.squares[:n_terms][columns]
         repaired(
             solution.residual_squares,
-            *sums,
+            total,
+            term_squares,
             coefs,
             lambda points: self.exact_squares(target, columns, coefs[points]),
         )

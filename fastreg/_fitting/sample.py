@@ -1,6 +1,6 @@
 """Rows of data to fit."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -53,19 +53,17 @@ class Sample:
     targets: Floats
     weights: Floats | None = None
     rows: Selection = field(default_factory=lambda: EVERYTHING)
+    n_rows: int = field(init=False)
+    entries_per_row: float = field(init=False)
 
-    @property
-    def n_rows(self) -> int:
-        return count(self.rows, self.design.n_rows)
+    def __post_init__(self) -> None:
+        (n_stored, n_dense), sparse = self.design.dense.shape, self.design.sparse
+        self.n_rows = count(self.rows, n_stored)
+        self.entries_per_row = n_dense + (0 if sparse is None else sparse.nnz / max(n_stored, 1))
 
     @property
     def weight(self) -> float:
         return float(self.n_rows if self.weights is None else self.weights[self.rows].sum())
 
-    @property
-    def entries_per_row(self) -> float:
-        sparse = self.design.sparse
-        return self.design.dense.shape[1] + (0 if sparse is None else sparse.nnz / self.design.n_rows)
-
     def take(self, rows: Selection) -> "Sample":
-        return replace(self, rows=narrow(self.rows, rows, self.design.n_rows))
+        return Sample(self.design, self.targets, self.weights, narrow(self.rows, rows, self.design.n_rows))

@@ -19,7 +19,7 @@ class Parameter(NamedTuple):
 
 
 def _is_flag(value: Any) -> bool:
-    return isinstance(value, bool | np.bool_)
+    return type(value) in (bool, np.bool_)
 
 
 def is_integer(value: Any) -> bool:
@@ -27,7 +27,9 @@ def is_integer(value: Any) -> bool:
 
 
 def _is_strength(value: Any) -> bool:
-    return isinstance(value, float | Real) and not _is_flag(value) and 0 <= float(value) < inf
+    # Asking an abstract class is slow, which shows in a small fit.
+    is_number = type(value) is float or (isinstance(value, Real) and not _is_flag(value))
+    return is_number and 0 <= float(value) < inf
 
 
 def _is_share(value: Any) -> bool:
