@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastreg._data.design import Floats, Indices
+from fastreg._fitting.krylov import NormalEquations
 from fastreg._fitting.problem import Problem
+from fastreg._fitting.working_set import can_factor
 from fastreg._kernels.blas import matmul
-from fastreg._kernels.lapack import pivoted_cholesky, solve_upper
+from fastreg._kernels.lapack import pivoted_cholesky, pivoted_qr, solve_upper
 
 _LEAST_PIVOT = 1e-9  # rounding can leave nearly this much of the last of a thousand dummies
 _EXACT = 1e-14  # the squares of a combination of unit length, where rounding is all that they are
+_MOST_PROBES = 10
 
 
 @dataclass(slots=True)
@@ -44,3 +47,29 @@ class Dependence:
     def coordinates(self, correlations: Floats) -> Floats:
         """From Z.T @ v, as rows: the coordinates of v in an orthonormal basis of the independent terms."""
         return solve_upper(self.triangle, (correlations / self.norms)[:, self.independent].T, transpose=True)
+
+
+def null_space(problem: Problem, columns: Indices) -> Floats:
+    """Orthonormal rows of coefficients, on these columns divided by their norms, that fit nothing at all."""
+    if problem.products is None and (probed := _probed_null_space(problem, columns)) is not None:
+        return probed
+    if not can_factor(len(columns)):
+        return np.empty((0, len(columns)))
+    dependence = Dependence.of(problem, columns)
+    exact = dependence.combinations[dependence.is_exact]
+    return pivoted_qr(exact.T)[0].T if len(exact) else exact
+
+
+def _probed_null_space(problem: Problem, columns: Indices) -> Floats | None:
+    """Thousands of dummies are slow to factor, but have few dependences, which random vectors soon find."""
+    equations = NormalEquations(problem, columns, np.zeros(len(columns)))
+    norms, found = np.sqrt(problem.squares[columns]), np.empty((0, len(columns)))
+    for probe in np.random.default_rng(0).normal(size=(_MOST_PROBES, len(columns))):
+        new = equations.null_part(probe / norms)[None] * norms
+        new -= matmul(matmul(new, found.T), found)
+        if (squares := np.square(new).sum()) < _LEAST_PIVOT:
+            return found
+        if problem.exact_squares(None, columns, new / norms)[0] > _EXACT * squares:
+            break
+        found = np.vstack([found, new / squares**0.5])
+    return None

@@ -17,7 +17,7 @@ from fastreg._kernels.lapack import solve_tridiagonal
 
 _MOST_BASIS_BYTES = 2**28
 _VECTORS_AT_ONCE = 16
-_DECREMENT_STEPS = 300
+_TRIAL_STEPS = 300  # of conjugate gradients, where a rough or failed answer can be told and will do
 _MOST_ENTRIES_FOR_GRAM = 3  # in a row of the sparse block; cross-products grow with its square
 
 
@@ -61,8 +61,13 @@ class NormalEquations:
 
     def newton_decrement(self, slopes: Floats) -> float:
         """At least how far least squares would lower the residual squares, given Z.T @ residuals."""
-        step = self._conjugate_gradients(slopes, 0.0, np.zeros(len(slopes)), 1e-6, _DECREMENT_STEPS)
+        step = self._conjugate_gradients(slopes, 0.0, np.zeros(len(slopes)), 1e-6, _TRIAL_STEPS)
         return _dot(step, 2 * slopes - self._step(step))
+
+    def null_part(self, coefs: Floats) -> Floats:
+        """What is left of coefficients after taking away the least, by standardised norm, that fit the same."""
+        zeros = np.zeros(len(coefs))
+        return coefs - self._conjugate_gradients(self._step(coefs), 0.0, zeros, 1e-13, _TRIAL_STEPS)
 
     def _conjugate_gradients(
         self, side: Floats, strength: float, start: Floats, accuracy: float, max_steps: int

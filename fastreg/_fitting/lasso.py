@@ -8,16 +8,14 @@ import numpy as np
 
 from fastreg._data.design import Floats, Indices
 from fastreg._fitting.centred import as_indices
-from fastreg._fitting.dependence import Dependence
+from fastreg._fitting.dependence import null_space
 from fastreg._fitting.losses import Losses, has_sparse_gram
 from fastreg._fitting.objective import Objective, Solution
 from fastreg._fitting.problem import Problem
 from fastreg._fitting.refinement import refine
 from fastreg._fitting.sample import EVERYTHING, Selection, union
 from fastreg._fitting.screening import ScreenedPath
-from fastreg._fitting.working_set import can_factor
 from fastreg._kernels.blas import matmul
-from fastreg._kernels.lapack import pivoted_qr
 from fastreg._kernels.loss import Loss
 from fastreg._kernels.path import PathSolver
 from fastreg._kernels.screening import to_entry_alphas
@@ -94,12 +92,9 @@ class LassoSolver:
     def _null_space(self) -> tuple[Indices, Floats, Floats] | None:
         """The unconstrained terms, their norms, and orthonormal rows of moves that change no fit."""
         own = np.flatnonzero(self._movable & self.objective.is_unconstrained)
-        if len(own) < 2 or not can_factor(len(own)):
+        if len(own) < 2 or not len(directions := null_space(self.problem, own)):
             return None
-        dependence = Dependence.of(self.problem, own)
-        if not dependence.is_exact.any():
-            return None
-        return own, dependence.norms, pivoted_qr(dependence.combinations[dependence.is_exact].T)[0].T
+        return own, np.sqrt(self.problem.squares[own]), directions
 
     def solve_on(self, columns: Selection, alphas: Floats, known: Solution | None) -> Solution:
         if known is None:

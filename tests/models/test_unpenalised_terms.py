@@ -50,6 +50,16 @@ def test_unpenalised_levels_have_the_least_norm_in_every_form():
         assert_allclose(found.coef_, model.fit(common[chain::3].drop(columns="chain"), "y").coef_, atol=1e-9)
 
 
+@pytest.mark.parametrize("n_regions", [2, 40])
+def test_nested_unpenalised_labels_get_the_same_coefficients_from_rows_as_from_moments(n_regions):
+    store = np.arange(600) % 120
+    table = stores(600).assign(store=pd.Categorical(store), region=pd.Categorical(store % n_regions))
+    model = fr.Lasso(0.1, penalty_factor={"store": 0, "region": 0, "x0": 0})
+    expected = model.fit(table, "y").coef_
+    with route("rows"):
+        assert_allclose(model.fit(table, "y").coef_, expected, atol=1e-7)
+
+
 def test_dependent_unpenalised_levels_count_once_in_the_degrees_of_freedom():
     assert fr.Lasso(penalty_factor={"store": 0}).path(stores(), "y", [100]).df[0] == 15
 

@@ -99,9 +99,13 @@ def _score(predict: Callable[[Any], Floats], missing: str, chunk: Chunk) -> _Sco
     predictions = predict(X).reshape(n_rows, -1)
     if given.targets.shape[1] != predictions.shape[1]:
         raise wrong_target_count(given.targets.shape[1], predictions.shape[1])
-    rows = np.flatnonzero(~np.isnan(predictions[:, 0]))
-    errors = _errors(predictions[rows], given.take(rows)) if len(rows) else _Errors()
-    return _Scored(errors, len(rows), n_rows - len(rows), left_out)
+    if np.isnan(predictions[:, 0]).any():
+        rows = np.flatnonzero(~np.isnan(predictions[:, 0]))
+        predictions, given = predictions[rows], given.take(rows)
+    n_scored = len(predictions)
+    return _Scored(
+        _errors(predictions, given) if n_scored else _Errors(), n_scored, n_rows - n_scored, left_out
+    )
 
 
 def _errors(predictions: Floats, given: Arguments) -> _Errors:
