@@ -139,7 +139,9 @@ def _essence(label: str) -> str:
 def check_headerless(name: Name, column: Column) -> None:
     """A column without a header is left out if it is empty or numbers the rows. Anything else is refused."""
     is_first = not re.search(r"Unnamed: [1-9]", str(name))
-    if column.is_blank() or (is_first and isinstance(column, Numbers) and not (column.values % 1 > 0).any()):
+    if column.is_blank() or (
+        is_first and isinstance(column, Numbers) and not (np.floor(column.values) < column.values).any()
+    ):
         return
     raise ValueError(
         f"Column {name!r} has values but no header. If it holds row names, read the file with index_col=0; "

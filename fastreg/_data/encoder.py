@@ -42,10 +42,11 @@ class Encoder(Parameterised):
         Pairs of columns, of any kinds, whose products are terms too.
     missing : {"error", "impute", "drop"}
         Refuse missing numbers, or fill them with the training mean; under both, a missing label is a
-        level of its own. "drop" leaves out rows with any missing value and predicts NaN for them.
+        level of its own. "drop" leaves out rows with any missing value, as ``dropna()`` would, and
+        predicts NaN for those with a missing predictor.
     unseen : {"error", "average", "nan"}
         Refuse labels that were not in the training data, give them the column's average effect, or
-        predict NaN for their rows.
+        predict NaN for their rows. Least squares treats a new pair of interacting labels likewise.
     """
 
     def __init__(

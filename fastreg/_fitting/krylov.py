@@ -65,7 +65,7 @@ class NormalEquations:
         return _dot(step, 2 * slopes - self._step(step))
 
     def null_part(self, coefs: Floats) -> Floats:
-        """What is left of coefficients after taking away the least, by standardised norm, that fit the same."""
+        """These coefficients, less those of least standardised norm that give the same fit."""
         zeros = np.zeros(len(coefs))
         return coefs - self._conjugate_gradients(self._step(coefs), 0.0, zeros, 1e-13, _TRIAL_STEPS)
 

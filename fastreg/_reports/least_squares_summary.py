@@ -101,11 +101,12 @@ class LeastSquaresSummary(Summary):
         header = [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
         if not self.unidentified:
             return [Grid(rows, "<<", header)]
+        remedy = "put it after the labels" if self._has_intercept else "fit an intercept"
         numbers_first = sorted(self.unidentified, key=self._levels.__contains__)
         note = (
             f"No standard error or p-value is given for {joined(numbers_first, shortened)}. Only some "
             "levels of a column are aliased with them, so their estimates depend on which levels come last. "
-            "Leave out the redundant column, or put it after the labels."
+            f"Leave out a redundant column, or {remedy}."
         )
         return [Grid(rows, "<<", header), note]
 

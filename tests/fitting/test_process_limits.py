@@ -72,6 +72,19 @@ def test_one_job_is_one_blas_thread_on_any_thread_and_for_any_size():
     run_python(PREAMBLE, script)
 
 
+def test_one_job_is_one_blas_thread_in_predicting_too():
+    script = """
+        class Rows:
+            def __array__(self, *_, **__):
+                assert counts() == {1}
+                return X
+
+        fr.Ridge(n_jobs=1).fit(X, y).predict(Rows())
+        assert counts() == found
+    """
+    run_python(PREAMBLE, script)
+
+
 def test_a_factorisation_stays_under_the_users_limit():
     script = """
         with threadpool_limits(1), Workers() as workers:

@@ -63,7 +63,11 @@ class Estimator(Regressor, ABC):
 
         For a Dask frame or array, the result is a Dask collection that is not yet computed.
         """
-        return Predictor.of(self._fitted).predict(X)
+        predictor = Predictor.of(self._fitted)
+        if self.n_jobs is None:
+            return predictor.predict(X)
+        with Workers(self.n_jobs):  # for its limit on BLAS
+            return predictor.predict(X)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> "pd.Series[float]":
         """mse, rmse, mae and r2, averaged over several targets, and the number n of rows behind them."""

@@ -183,7 +183,7 @@ def _read_solution(saved: Any, n_terms: int) -> Solution:
         read_array(coefs, size * len(terms), finite=True).reshape(size, len(terms)),
         read_array(intercepts, size, finite=True),
         read_array(gaps, size),
-        read_array(squares, size, finite=True, least=0),
+        read_array(squares, size, least=0),
         read_array(rounds, size, finite=True, least=0),
         partial(np.array, read_array(df, size)),
     )
