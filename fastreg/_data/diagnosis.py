@@ -1,5 +1,6 @@
 """Every guess that a file was not read as its author meant. Each is made once, on a whole table."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -62,12 +63,8 @@ def describe_text(columns: Mapping[Name, Sequence[str]]) -> str:
                 "Remove the repeated lines and read the file again."
             )
         shown = quoted(sorted(labels, key=lambda label: re.fullmatch(r"-?[\d.]+", label) is not None)[:4])
-        if not any(
-            _QUANTITY.fullmatch(label.strip()) or _NUMBER.fullmatch(label.strip()) for label in labels
-        ):
-            return (
-                f"Column {name!r} holds text, such as {shown}, where numbers are needed. Map it to numbers."
-            )
+        if not any(re.search(r"\d", label) for label in labels):
+            return f"Column {name!r} holds text, such as {shown}, and not numbers. Map it to numbers."
         reports.append(f"Column {name!r} holds numbers that arrived as text, such as {shown}.")
     return (
         f"{' '.join(reports)} Read the file with the right decimal, thousands or na_values, or remove "
@@ -97,7 +94,8 @@ def _holds_numbers(name: Name, counts: Mapping[str, int]) -> bool:
         return len(numbers) > len(values) / 2 or n_quantities > 0.9 * len(values)
     # A few numbers can well be labels. A stray note among them is rare; a real label, such as "m.2", is not.
     is_formatted = not all(re.fullmatch(r"[-+]?\d+", number) for number in numbers)
-    if is_formatted and sum(map(values.__getitem__, numbers)) >= 0.9 * sum(values.values()):
+    n_rows = sum(values.values())
+    if is_formatted and n_rows - sum(map(values.__getitem__, numbers)) <= max(n_rows > 10, n_rows / 100):
         return True
     has_gaps = any(_GAP.fullmatch(label.strip()) for label in sample)
     return bool(numbers) and (title(name) in values or (has_gaps and len(numbers) == len(values)))
@@ -174,13 +172,15 @@ def check_totals(names: Sequence[Name], blocks: Sequence[NDArray[Any]]) -> None:
     if len(blocks[0]) < 3:
         return
     first, last = (np.concatenate([block[row] for block in blocks]) for row in (0, -1))
-    n_needed = max(1, np.count_nonzero(last == last) / 2)
+    n_needed = max(1, np.count_nonzero(~np.isnan(last)) / 2)
+    # A total dwarfs every row above it, so the first row alone clears most tables.
     if len(suspects := np.flatnonzero(np.abs(last) > 2 * np.fmax(np.abs(first), 0))) < n_needed:
         return
     columns, totalled = [column for block in blocks for column in block.T], {}
     for place in suspects.tolist():
         above, total = columns[place][:-1], float(last[place])
-        if np.nanmax(np.abs(above), initial=0) < abs(total) / 2 > 5e3 * abs(np.nansum(above) - total):
+        dwarfs = abs(total) > 2 * np.nanmax(np.abs(above), initial=0)
+        if dwarfs and math.isclose(np.nansum(above, dtype=float), total, rel_tol=1e-4):
             totalled[names[place]] = len(pd.unique(above))
     if len(totalled) >= n_needed and sum(totalled.values()) >= _FEWEST_TOTALLED_VALUES:
         raise ValueError(

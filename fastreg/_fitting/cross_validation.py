@@ -82,10 +82,10 @@ def _require_room(
     solver: Solver, folds: Sequence[Fold] | None, n_alphas: int, relax: Sequence[float]
 ) -> None:
     """Each thread holds a path, and each fold's errors are kept. Leave-one-out holds blocks of rows."""
-    n_folds = LEAST_BLOCK_ROWS if folds is None else len(folds)
-    n_threads = solver.problem.workers.threads_for(n_folds * _fold_cost(solver, n_alphas))
-    copies = 2 * n_threads if folds is None else 4 * len(relax)
-    solver.require_room(n_alphas, 1 + min(n_threads, n_folds), copies * n_folds)
+    n_tasks = LEAST_BLOCK_ROWS if folds is None else len(folds)
+    n_threads = solver.problem.workers.threads_for(n_tasks * _fold_cost(solver, n_alphas))
+    n_errors = 2 * n_threads * LEAST_BLOCK_ROWS if folds is None else 4 * len(relax) * len(folds)
+    solver.require_room(n_alphas, 1 + min(n_threads, n_tasks), n_errors)
 
 
 def _wants_smaller_alphas(solver: Solver, target: int, curve: Curve) -> bool:

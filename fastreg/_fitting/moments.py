@@ -42,8 +42,6 @@ class Moments:
 
     def merge(self, other: "Moments", sign: float = 1.0) -> "Moments":
         """The moments of both sets of rows (Chan, Golub and LeVeque). Sign -1 takes `other` back out."""
-        if self.weight == 0 or other.weight == 0:
-            return other if self.weight == 0 else self
         weight = self.weight + sign * other.weight
         share = sign * float(other.weight / weight)
         gap = (other.origin - self.origin) + (other.offset - self.offset)

@@ -162,3 +162,8 @@ def test_a_target_left_among_the_predictors_is_refused():
     with pytest.raises(ValueError, match="y is also column 'sales' of X"):
         encode(table, table["sales"])
     assert_same_dataset(encode(table, table["sales"], exclude=["sales"]), encode(table))
+
+
+def test_one_note_among_a_few_distinct_numbers_does_not_make_them_labels():
+    with pytest.raises(ValueError, match="numbers that arrived as text, such as 'see note'"):
+        encode(shop().assign(price=["see note", "1.5", *["1.5", "2.5"] * 29]))

@@ -127,7 +127,13 @@ def test_a_name_that_ends_in_a_dot_and_a_digit_is_no_duplicate():
 
 @pytest.mark.parametrize(
     "labels",
-    [["Total", *"AB" * 29, "A"], [*"AB" * 29, "A", "Total"], ["m.2", "2.5"] * 30, ["m.2", "2.5", "3.5"] * 20],
+    [
+        ["Total", *"AB" * 29, "A"],
+        [*"AB" * 29, "A", "Total"],
+        ["m.2", "2.5"] * 30,
+        ["m.2", *["2.5"] * 19] * 3,
+        ["m.2", "2.5", "3.5"] * 20,
+    ],
 )
 def test_real_labels_may_look_like_a_total_or_a_number(labels):
     assert len(encode(shop().assign(store=labels)).encoding.terms_of("store")) == len(set(labels))
