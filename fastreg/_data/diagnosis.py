@@ -22,6 +22,7 @@ _FEW_LABELS = 20
 _SAMPLE_SIZE = 200
 _MOST_UNITS = 3
 _FEWEST_TOTALLED_VALUES = 12
+_BOOLEANS = {"true", "false"}
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₦₱฿¢]|USD|EUR|GBP|CHF|INR|JPY|CNY|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CZK|BRL|MXN"
@@ -80,9 +81,12 @@ def _holds_numbers(name: Name, counts: Mapping[str, int]) -> bool:
             raise ValueError(
                 f"Column {quoted([name])} is several columns in one. Read the file with sep={separator!r}."
             )
-    if {label.lower() for label in sample} & {" true", " false"}:
+    words = {label.lower() for label in sample}
+    are_padded = not words <= _BOOLEANS and {word.strip() for word in words} <= _BOOLEANS
+    if are_padded or words & {" true", " false"}:
         raise ValueError(
-            f"Column {name!r} has a space before its booleans. Read the file with skipinitialspace=True."
+            f"Column {name!r} has spaces around its booleans. Read the file with skipinitialspace=True, or "
+            "strip and convert the column."
         )
     values = {label.strip(): counts[label] for label in sample if not _GAP.fullmatch(label.strip())}
     if len(dates := list(filter(_DATE.fullmatch, values))) > len(values) / 2:

@@ -45,7 +45,8 @@ def feature_names(table: Table, arguments: Arguments, options: Options) -> list[
     for name in filter(is_headerless, names):
         if name not in (*required, *ignored):
             ignored.append(name)
-            if name not in options.exclude:
+            # Arrow's name for an unnamed index outlives the metadata that says what it is.
+            if name not in options.exclude and not str(name).startswith("__index_level_"):
                 check_headerless(name, table.column(name))
     names = [name for name in names if name not in ignored]
     refuse_leaked_target(table, arguments, set(names).difference(options.exclude))

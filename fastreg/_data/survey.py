@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from fastreg._data import diagnosis
-from fastreg._data.arrays import missing_numbers_error
+from fastreg._data.arrays import all_finite, missing_numbers_error
 from fastreg._data.columns import Column, Label, Labels, Numbers
 from fastreg._data.design import Floats
 from fastreg._data.effects import Dummies, Effect, SeenPairs, effect_of, occurring_pairs
@@ -43,8 +44,9 @@ class Survey:
     options: Options = DEFAULT_OPTIONS
     # For each interaction of two label columns, the weight of each pair of labels that occurs.
     pairs: dict[tuple[Name, Name], Counter[tuple[Label, Label]]] = field(default_factory=dict)
-    # The sum of squares of each number column and target, by which a second reading is recognised.
-    squares: dict[Name, float] = field(default_factory=dict)
+    # Of chunks only: the sum and the sum of squares of each number column and target, by which a second
+    # reading is recognised.
+    sums: dict[Name, Floats] = field(default_factory=dict)
     # Whether rows were dropped for gaps in columns that may prove to be wholly empty.
     dropped_for_blanks: bool = False
     # As in `Sample`. It counts if that column proves to be wholly empty.
@@ -62,11 +64,9 @@ class Survey:
             left_out=self.left_out.merge(other.left_out),
             summaries=summaries,
             pairs={names: weights + other.pairs[names] for names, weights in self.pairs.items()},
-            squares={
-                name: self.squares.get(name, 0.0) + other.squares.get(name, 0.0)
-                for name in self.squares | other.squares
-            },
+            sums=self.sums | {name: sums + self.sums.get(name, 0.0) for name, sums in other.sums.items()},
             dropped_for_blanks=self.dropped_for_blanks or other.dropped_for_blanks,
+            shifted=other.shifted if self.shifted is None else self.shifted,
         )
 
     def require_same_columns(self, other: "Survey") -> None:
@@ -89,11 +89,11 @@ class Survey:
         """Whether these look like two readings of the same rows, in any order."""
         self.require_same_columns(other)
         ours, theirs = (
-            (survey.n_rows, survey.left_out, survey._label_counts(), survey.squares.keys())
+            (survey.n_rows, survey.left_out, survey._label_counts(), survey.sums.keys())
             for survey in (self, other)
         )
         return ours == theirs and all(
-            math.isclose(total, other.squares[name], rel_tol=1e-10) for name, total in self.squares.items()
+            _sums_agree(sums, other.sums[name], self.n_rows) for name, sums in self.sums.items()
         )
 
     def _label_counts(self) -> dict[tuple[Name, Label], int]:
@@ -175,8 +175,8 @@ class Survey:
         variables: dict[Name, Variable] = {}
         known = (whole and whole.summaries) or {}
         # Numbers read as text would otherwise cost thousands of dummies before the verdict.
-        if any(len(counts) > _MANY_LABELS for counts in self._text_counts(only_inferred=True).values()):
-            self.check_text()
+        text = self._text_counts(only_inferred=True)
+        diagnosis.check_text({name: counts for name, counts in text.items() if len(counts) > _MANY_LABELS})
         for name, summary in (self.summaries or {}).items():
             overall = known.get(name, summary)
             require_same_kind(name, overall, summary)
@@ -265,18 +265,14 @@ def survey_sample(sample: Sample, is_whole: bool) -> Survey:
     targets, weights = sample.arguments.targets, sample.arguments.weights
     n_rows = len(targets)
     summaries: dict[Name, Summary] = {}
-    squares = dict(zip(sample.arguments.target_names or ["y"], map(_sum_of_squares, targets.T), strict=False))
     for name, column in sample.columns.items():
         if name in sample.blank:
             summaries[name] = blank_summary(n_rows, float(n_rows if weights is None else weights.sum()))
         elif isinstance(column, Labels):
             summaries[name] = summarise_labels(column, weights)
         else:
-            squares[name] = _sum_of_squares(column.values)
-            is_finite = math.isfinite(squares[name])
+            is_finite = all_finite(column.values)
             summaries[name] = summarise_numbers(name, column, weights, sample.options, is_finite)
-            if not is_finite:
-                squares[name] = _sum_of_squares(column.values[~column.missing()])
     pairs = {
         (first, second): _pair_weights(sample.columns[first], sample.columns[second], weights)
         for first, second in sample.options.interactions
@@ -289,15 +285,31 @@ def survey_sample(sample: Sample, is_whole: bool) -> Survey:
         summaries,
         sample.options,
         pairs,
-        squares,
+        {} if is_whole else _sums_by_column(sample),
         dropped_for_blanks,
         sample.shifted,
     )
 
 
-def _sum_of_squares(values: Floats) -> float:
-    # einsum does not warn when it meets infinities, and wakes no BLAS threads.
-    return float(np.einsum("i,i", values, values))
+def _sums_by_column(sample: Sample) -> dict[Name, Floats]:
+    numbers = dict(zip(sample.arguments.target_names or ["y"], sample.arguments.targets.T, strict=False))
+    numbers |= {name: column.values for name, column in sample.columns.items() if isinstance(column, Numbers)}
+    return {name: _sums(values) for name, values in numbers.items()}
+
+
+def _sums(values: Floats) -> Floats:
+    # einsum does not warn when it overflows, and wakes no BLAS threads.
+    if math.isnan(total := np.einsum("i->", values)):
+        values = values[~np.isnan(values)]
+        total = np.einsum("i->", values)
+    return np.array([total, np.einsum("i,i", values, values)])
+
+
+def _sums_agree(ours: Floats, theirs: Floats, n_rows: int) -> bool:
+    # A sum can cancel to nothing, so the size of the values gives the scale of its rounding.
+    close = partial(math.isclose, rel_tol=1e-10)
+    rounding = 1e-13 * math.sqrt(n_rows) * math.sqrt(ours[1])
+    return close(ours[0], theirs[0], abs_tol=rounding) and close(ours[1], theirs[1])
 
 
 def _pair_weights(first: Column, second: Column, weights: Floats | None) -> Counter[tuple[Label, Label]]:

@@ -1,6 +1,5 @@
 """pandas, polars and Arrow tables, and arrays treated as tables, behind one interface."""
 
-import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,7 +19,6 @@ from fastreg._data.sparse import is_sparse, read_sparse
 
 _FEW_ROWS = 500
 _NARROW_FLOATS = ("float16", "float32")
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Table(ABC):
@@ -127,7 +125,7 @@ class _NarwhalsTable(Table):
         self._frame = frame
         self.header = Header(frame.columns)
         self.n_rows = len(frame)
-        self.stored_index = [*stored_index, *filter(_UNNAMED_INDEX.match, self.header.names)]
+        self.stored_index = stored_index
 
     def values(self, name: Name) -> Any:
         series = self._frame.get_column(name)

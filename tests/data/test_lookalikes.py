@@ -62,6 +62,19 @@ def test_a_pandas_index_stored_by_arrow_is_not_a_predictor(table):
     assert_same_dataset(encode(pa.table(table)), encode(table))
 
 
+@pytest.mark.parametrize("convert", [pl.from_arrow, lambda arrow: arrow.to_pandas(ignore_metadata=True)])
+def test_a_stored_index_is_known_by_its_name_once_the_metadata_is_lost(convert):
+    table = convert(pa.table(shop().set_axis(NAMES)))
+    assert "__index_level_0__" in table.columns
+    assert_same_dataset(encode(table), encode(shop()))
+
+
+@pytest.mark.parametrize("cells", [["True ", "False "], ["True ", "True", "False"], [" true", " false", " "]])
+def test_booleans_with_spaces_on_either_side_are_refused(cells):
+    with pytest.raises(ValueError, match="spaces around its booleans"):
+        encode(shop().assign(promo=cells * (60 // len(cells))))
+
+
 def test_a_row_of_blank_text_is_empty():
     text = shop().to_csv(index=False) + ",,,,,\n"
     arrow = pyarrow.csv.read_csv(io.BytesIO(text.encode()))

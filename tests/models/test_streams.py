@@ -212,6 +212,22 @@ def test_an_ordinary_fit_reads_a_source_once(make):
     assert source.calls == 1
 
 
+def test_a_shift_that_only_a_later_chunk_shows_is_warned_of():
+    table = sales().assign(note=np.nan)
+    chunks = [table[:40], table[40:].set_axis(table["price"][40:].to_numpy())]
+    with pytest.warns(UserWarning, match="index looks like data"):
+        fr.Ridge().fit(chunks, "sales")
+
+
+def test_a_column_of_few_labels_is_judged_on_all_chunks_beside_one_of_many():
+    rows = np.arange(2000)
+    customers = [f"{chr(97 + row % 26)}{chr(97 + row // 26 % 10)}x" for row in rows]
+    sizes = ["2.5", "3.5"] * 500 + ["small", "large"] * 500
+    table = pd.DataFrame({"customer": customers, "size": sizes, "y": np.sin(rows)})
+    streamed = fr.Ridge().fit([table[:1000], table[1000:]], "y")
+    np.testing.assert_allclose(streamed.predict(table), fr.Ridge().fit(table, "y").predict(table), atol=1e-10)
+
+
 @pytest.mark.parametrize("model", [fr.LinearRegression(), fr.Ridge(encoder=fr.Encoder(missing="impute"))])
 @pytest.mark.parametrize(
     ("change", "found"),
@@ -219,6 +235,8 @@ def test_an_ordinary_fit_reads_a_source_once(make):
         (lambda table: table[:0], "no rows"),
         (lambda table: table[1:], "other rows"),
         (lambda table: table.assign(sales=table["sales"] + 1e-3), "other rows"),
+        (lambda table: table.assign(sales=-table["sales"]), "other rows"),
+        (lambda table: table.assign(twin=-table["twin"]), "other rows"),
         (lambda table: table.replace("A", "E"), "other rows"),
     ],
 )
