@@ -52,7 +52,8 @@ def read_cells(
         else:
             cells[variable.name] = reader.factor(variable, source)
     # Averaging over one pair of columns makes their labels unseen in any other pair, so the round repeats.
-    for effect in [*partial_crossings] * len(partial_crossings):
+    n_rounds = len(partial_crossings) if unseen == "average" else 1
+    for effect in [*partial_crossings] * n_rounds:
         reader.pairs(effect, cells)
     kept = reader.kept_rows()
     if kept is not None:

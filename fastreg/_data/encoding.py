@@ -90,7 +90,7 @@ class Encoding:
     def term_precisions(self, by_column: Mapping[Name, float]) -> Floats:
         """For each term, the machine epsilon of its coarsest number column, or 0."""
         precisions = np.zeros(self.n_terms)
-        for effect, terms in self._terms_by_effect if by_column else ():
+        for effect, terms in self._terms_by_effect:
             numbers = [variable for variable in effect.variables if isinstance(variable, Number)]
             coarsest = max((by_column.get(number.name, 0.0) for number in numbers), default=0.0)
             if len(effect.variables) > 1:

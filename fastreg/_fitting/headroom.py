@@ -24,7 +24,7 @@ def has_headroom(problem: Problem, objective: Objective, target: int, end: Solut
     """`end` is the path's last point, and `best` the least held-out mean squared error so far."""
     n_rows, n_terms, coefs = problem.n_rows, problem.n_terms, end.full_coefs(0, problem.n_terms)
     norms = np.sqrt(problem.squares[:n_terms])
-    slopes, rounding = _slopes(problem, target, end)
+    slopes, rounding = _slopes(problem, target, end, coefs)
     is_blocked = coefs == np.where(slopes > 0, objective.upper, objective.lower)
     columns = np.flatnonzero((norms > 0) & ~is_blocked)
     slopes = slopes[columns]
@@ -49,15 +49,13 @@ def has_headroom(problem: Problem, objective: Objective, target: int, end: Solut
     return not left / (1 - len(columns) / n_rows) ** 2 >= best * problem.weight
 
 
-def _slopes(problem: Problem, target: int, end: Solution) -> tuple[Floats, float]:
+def _slopes(problem: Problem, target: int, end: Solution, coefs: Floats) -> tuple[Floats, float]:
     """Z.T @ residuals, and the rounding in them for a term of norm 1."""
     total = problem.squares[problem.n_terms + target]
     magnitude = problem.magnitudes(target, end.columns, end.coefs)[0]
     if AMPLE_SHARE * magnitude**2 > total:
         with suppress(RowsGoneError):
-            return problem.exact_slopes(
-                target, end.full_coefs(0, problem.n_terms)
-            ), SLOPE_ROUNDING * total**0.5
+            return problem.exact_slopes(target, coefs), SLOPE_ROUNDING * total**0.5
     return problem.slopes(target, end.columns, end.coefs)[0][0], SLOPE_ROUNDING * magnitude
 
 
@@ -75,6 +73,5 @@ def _newton_decrement(problem: Problem, columns: Indices, slopes: Floats, roundi
         squares = problem.exact_squares(None, columns, combinations[is_real])
     except RowsGoneError:
         return np.inf
-    return gain + float(
-        np.divide(along[is_real] ** 2, squares, out=np.zeros(len(squares)), where=squares > 0).max()
-    )
+    gains = np.divide(along[is_real] ** 2, squares, out=np.zeros(len(squares)), where=squares > 0)
+    return gain + float(gains.max())

@@ -98,9 +98,8 @@ def penalised(
 def mend_squares(stack: Stack, sample: Sample, edges: Indices, target: int, fit: StackedFit) -> None:
     """Take the residual squares from the rows, if some run's moments have lost their digits."""
     squares = stack.moments.squares
-    sums = squares[:, stack.n_terms + target] + (np.square(fit.coefs) * squares[:, : stack.n_terms]).sum(
-        axis=1
-    )
+    parts = (np.square(fit.coefs) * squares[:, : stack.n_terms]).sum(axis=1)
+    sums = squares[:, stack.n_terms + target] + parts
     if (fit.residual_squares < AMPLE_SHARE * sums).any():
         fit.residual_squares = _measure_residuals(stack, sample, edges, target, fit.coefs)[0]
 

@@ -164,10 +164,10 @@ class Grouping:
 
     def _require_values(self, sample: Sample) -> None:
         """A column that other groups have is not empty in this one, but missing in each row."""
-        lacking = [name for name in sample.columns if name in sample.blank - self._sample.blank]
+        lacking = sample.blank - self._sample.blank
         if sample.options.missing == "drop":
             sample.blank.difference_update(lacking)
-        elif sample.options.missing == "error" and (numbers := set(lacking) - self._labels.keys()):
+        elif sample.options.missing == "error" and (numbers := lacking - self._labels.keys()):
             raise missing_numbers_error(
                 dict.fromkeys(sorted(numbers, key=str), len(sample.arguments.targets))
             )
