@@ -22,7 +22,7 @@ flags = [] if sys.platform == "win32" else [*optimisation, "-fno-math-errno"]
 
 setup(
     ext_modules=cythonize(
-        [Extension("*", ["fastreg/_kernels/*.pyx"], extra_compile_args=flags)],
+        [Extension("*", ["fastreg/*/*.pyx"], extra_compile_args=flags)],
         build_dir="build/checked" if checked else "build/cython",
         compiler_directives={
             "language_level": 3,

@@ -11,7 +11,7 @@ import fastreg as fr
 assert "site-packages" in fr.__file__, fr.__file__
 assert fr.__version__ == metadata.version("fastreg")
 assert resources.files(fr).joinpath("py.typed").is_file()
-assert resources.files(fr).joinpath("_kernels/path.pyi").is_file()
+assert resources.files(fr).joinpath("_kernels/path_solver.pyi").is_file()
 
 rng = np.random.default_rng(0)
 table = pd.DataFrame({"price": rng.normal(size=2000), "store": rng.choice(["A", "B", "C"], 2000)})

@@ -1,42 +1,30 @@
-"""Sends a small problem down the route that only a large one would take."""
+"""Sends a small problem down the route that only a large one would take, and checks that it went there."""
 
-from contextlib import ExitStack, contextmanager
-from unittest.mock import patch
+from contextlib import contextmanager
 
+from fastreg._solvers import costs
+from fastreg._solvers.costs import Method
 
-def _always(*_, **__):
-    return True
+_ITERATIVE = {Method.GRAM: False, Method.FACTORED_DESCENT: False, Method.SPECTRUM: False}
+_KRYLOV = {Method.LANCZOS, Method.CONJUGATE_GRADIENTS}
 
-
-def _never(*_, **__):
-    return False
-
-
-def _has_sparse_block(design):
-    return design.sparse is not None
-
-
-_ROWS = {"_models.training.held.prefers_moments": _never, "_fitting.folds.prefers_moments": _never}
-_ITERATIVE = _ROWS | {
-    "_fitting.losses._is_worth_factoring": _never,
-    "_fitting.ridge.RidgeSolver._dual_is_affordable": _never,
-}
-_SPARSE_GRAM = {f"_fitting.{module}.has_sparse_gram": _has_sparse_block for module in ("losses", "lasso")}
-_SPARSE_GRAM["_fitting.krylov._prefers_gram"] = _has_sparse_block
-
-# Each route is a set of stand-ins for the functions that choose a method.
+# For each route: the choices that it forces, and methods of which at least one must then run.
 ROUTES = {
-    "natural": {},
-    "moments": dict.fromkeys(_ROWS, _always),
-    "rows": _ROWS,  # working sets, and dual ridge
-    "iterative": _ITERATIVE,  # sweeps, conjugate gradients and Lanczos
-    "sparse Gram": _ITERATIVE | _SPARSE_GRAM,
+    "natural": ({}, set()),
+    "moments": ({Method.GRAM: True}, {Method.GRAM}),
+    "rows": ({Method.GRAM: False}, {Method.ROWS}),  # working sets, and dual ridge
+    "iterative": (_ITERATIVE, {Method.RESIDUAL_DESCENT, Method.SPARSE_GRAM, *_KRYLOV}),
+    "sparse Gram": (_ITERATIVE | {Method.SPARSE_GRAM: True}, {Method.SPARSE_GRAM}),
 }
+
+
+def was_taken(name, ran):
+    return name == "natural" or not ROUTES[name][1].isdisjoint(ran)
 
 
 @contextmanager
-def route(name):
-    with ExitStack() as stack:
-        for chooser, stand_in in ROUTES[name].items():
-            stack.enter_context(patch(f"fastreg.{chooser}", stand_in))
-        yield
+def route(name, checked=True):
+    """Yields the list of the methods that run. A fit that is refused, or has nothing to solve, runs none."""
+    with costs.route(ROUTES[name][0]) as ran:
+        yield ran
+    assert not checked or was_taken(name, ran), f"The {name} route was not taken. These ran: {set(ran)}"

@@ -11,8 +11,8 @@ from collections import Counter
 import numpy as np
 
 import fastreg as fr
-from fastreg._models.training.splitting import Splitting
-from tests.models.chunked import cut
+from fastreg._selection.splitting import Splitting
+from tests.chunked import cut
 from tests.problems import STORAGES, pick, problem_from
 from tests.referee import Referee, as_dense
 from tests.routes import route
@@ -59,7 +59,7 @@ class Trial:
         # Cross-validation takes its route alone, and is compared with plain fits that take their own.
         with (
             warnings.catch_warnings(record=True) as caught,
-            route("natural" if self.use == "cv" else self.route),
+            route("natural" if self.use == "cv" else self.route, checked=False) as self.ran,
         ):
             warnings.simplefilter("error")
             warnings.simplefilter("always", fr.ConvergenceWarning)
@@ -102,7 +102,7 @@ class Trial:
         # Held-out errors move with the root of the gap, where descent is not exact.
         model = self._estimator(alphas=6, cv=cv, tol=1e-12 if self.route in ITERATIVE else TOL)
         is_streamed = self.route == "natural" and self.problem.X.shape[1] < 50 and self.rng.random() < 0.4
-        with route(self.route), warnings.catch_warnings():
+        with route(self.route, checked=False) as self.ran, warnings.catch_warnings():
             if model.tol < TOL:
                 warnings.simplefilter("ignore", fr.ConvergenceWarning)
             model.fit(cut(self.problem.X, 37) if is_streamed else self.X, self.y, self.weights)

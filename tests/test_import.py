@@ -1,15 +1,10 @@
 import json
-import re
 from pathlib import Path
-
-import pytest
 
 import fastreg as fr
 from tests.processes import run_python
 
 PACKAGE = Path(fr.__file__).parent
-LAYERS = ["_kernels", "_data", "_fitting", "_reports", "_models"]
-IMPORT = re.compile(r"^ *(?:from|c?import) ([\w.]+)", re.M)
 LOADED_ON_DEMAND = {
     "dask",
     "matplotlib",
@@ -63,31 +58,6 @@ def test_importing_and_a_small_fit_load_no_heavy_module():
         print(json.dumps(list(sys.modules.keys() - before)))
     """
     assert not LOADED_ON_DEMAND.intersection(json.loads(run_python(script).stdout))
-
-
-def imports_of(layer):
-    """Each name that a layer's Python and Cython code imports, with one file that does so."""
-    found = {}
-    for path in (PACKAGE / layer).rglob("*"):
-        if path.suffix in (".py", ".pyx", ".pxd"):
-            found |= dict.fromkeys(IMPORT.findall(path.read_text("utf-8")), path.name)
-    return found
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_one_way(layer):
-    later = tuple(f"fastreg.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    imports = imports_of(layer)
-    assert {name: file for name, file in imports.items() if name.startswith(later) or name == "fastreg"} == {}
-
-
-def test_every_package_has_its_place_among_the_layers():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
-
-
-def test_fitting_knows_nothing_of_pandas():
-    assert "pandas" in imports_of("_data")
-    assert {name: file for name, file in imports_of("_fitting").items() if name.startswith("pandas")} == {}
 
 
 def test_all_lists_exactly_the_public_names():

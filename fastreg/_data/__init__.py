@@ -1,1 +1,1 @@
-"""Arrays, sparse matrices and tables in, a validated design out."""
+"""Any input in; one `Dataset` out, of the design and every per-row argument."""

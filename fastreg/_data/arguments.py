@@ -1,55 +1,57 @@
-"""y, the weights and the row labels, each given as values or as the names of columns of X."""
+"""y and the other per-row arguments, each given as values or as the names of columns of X."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fastreg._data.arrays import (
+from fastreg._base.errors import counted, quoted
+from fastreg._base.types import Floats, Indices, Mask, Name
+from fastreg._data.encoding.cells import numbers_of
+from fastreg._data.encoding.variables import with_one_spelling
+from fastreg._data.tables.arrays import (
+    all_finite,
     as_array,
     as_numbers,
+    describe_non_finite,
     require_finite_targets,
     require_length,
-    require_valid_weights,
 )
-from fastreg._data.cells import numbers_of
-from fastreg._data.columns import Mask, read_column, read_labels
-from fastreg._data.design import Floats, Indices
-from fastreg._data.errors import counted, quoted
-from fastreg._data.graphs import require_same_order
-from fastreg._data.names import Name, is_tuple_name
-from fastreg._data.sparse import is_sparse
-from fastreg._data.table import Table, as_table, in_memory, is_query, unwrapped
-from fastreg._data.variables import with_one_spelling
-
-# In place of y, where there is none by design. None is a user's mistake.
-NO_TARGET: Any = object()
+from fastreg._data.tables.columns import read_column, read_labels
+from fastreg._data.tables.names import is_tuple_name
+from fastreg._data.tables.shuffles import require_same_order
+from fastreg._data.tables.sparse import is_sparse
+from fastreg._data.tables.table import Table, as_table, in_memory, is_query, unwrapped
 
 
 @dataclass(slots=True)
 class Arguments:
-    targets: Floats
-    target_names: list[Any] | None
-    single_target: bool
-    weights: Floats | None = None
-    labels: dict[str, NDArray[Any]] = field(default_factory=dict)
-    # The columns of X that these came from.
-    sources: list[Name] = field(default_factory=list)
+    """The values of every per-row argument, for the same rows."""
+
+    targets: Floats  # rows by targets, with any strides
+    target_names: list[Any] | None = None
+    single_target: bool = False  # whether y was one-dimensional
+    values: dict[str, NDArray[Any]] = field(default_factory=dict)  # by name, as in ROW_ARGUMENTS
+    sources: list[Name] = field(default_factory=list)  # the columns of X that any of them came from
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.values.get("sample_weight")
 
     def take(self, rows: Indices) -> "Arguments":
-        weights = None if self.weights is None else self.weights[rows]
-        labels = {argument: values[rows] for argument, values in self.labels.items()}
-        return replace(self, targets=self.targets[rows], weights=weights, labels=labels)
+        values = {argument: own[rows] for argument, own in self.values.items()}
+        return Arguments(self.targets[rows], self.target_names, self.single_target, values, self.sources)
+
+    def without_rows(self) -> "Arguments":
+        return Arguments(np.empty((0, self.targets.shape[1])), self.target_names, self.single_target)
 
     def gaps(self) -> dict[Name, Mask]:
         """The rows in which each argument is missing."""
-        gaps: dict[Name, Mask] = {argument: pd.isna(values) for argument, values in self.labels.items()}
-        if self.weights is not None:
-            gaps["sample_weight"] = np.isnan(self.weights)
+        gaps: dict[Name, Mask] = {argument: pd.isna(own) for argument, own in self.values.items()}
         missing = np.isnan(self.targets)
         if self.target_names is None:
             return gaps | {"y": np.asarray(missing.any(axis=1))}
@@ -65,32 +67,25 @@ class Arguments:
         """The values of these rows, or of all, which must be usable."""
         own = self if rows is None else self.take(rows)
         require_finite_targets(own.targets, own.target_names)
-        if own.weights is not None:
-            require_valid_weights(own.weights)
-        for argument, values in own.labels.items():
-            if n_missing := int(pd.isna(values).sum()):
-                raise ValueError(f"{argument} is missing in {counted(n_missing, 'row')}. Fill or drop them.")
+        for argument, values in own.values.items():
+            ROW_ARGUMENTS[argument].check(values, argument)
         return own
 
 
-def read_arguments(
-    table: Table | None, n_rows: int, y: Any, sample_weight: Any, labels: Mapping[str, Any] | None
-) -> Arguments:
-    """Read everything and check its length. The values are checked once the rows to keep are known."""
-    arguments = _read_targets(table, n_rows, y)
-    if sample_weight is not None:
-        if isinstance(sample_weight, float | int | np.number):
-            sample_weight = _constant_weights(table, n_rows, sample_weight)
-        weights = _numbers(
-            _resolve(table, sample_weight, "sample_weight", arguments.sources), "sample_weight"
-        )
-        require_length(weights, n_rows, "sample_weight")
-        arguments.weights = np.ascontiguousarray(weights)
-    for argument, given in (labels or {}).items():
-        if given is not None:
-            values = as_array(_resolve(table, given, argument, arguments.sources), argument)
-            require_length(values, n_rows, argument)
-            arguments.labels[argument] = _as_one_kind(values, argument)
+def read_arguments(table: Table | None, n_rows: int, given: Mapping[str, Any]) -> Arguments:
+    """Read `given`, which has the arguments by name. Their values are checked once the rows are chosen.
+
+    It has no "y" where there is no target by design. A y of None is a user's mistake.
+    """
+    arguments = _read_targets(table, n_rows, given["y"]) if "y" in given else Arguments(np.empty((n_rows, 0)))
+    for argument, value in given.items():
+        if argument == "y" or value is None:
+            continue
+        if argument == "sample_weight" and isinstance(value, float | int | np.number):
+            value = _constant_weights(table, n_rows, value)
+        values = ROW_ARGUMENTS[argument].read(_resolve(table, value, argument, arguments.sources), argument)
+        require_length(values, n_rows, argument)
+        arguments.values[argument] = np.ascontiguousarray(values)
     return arguments
 
 
@@ -103,9 +98,10 @@ def _constant_weights(table: Table | None, n_rows: int, weight: Any) -> Floats:
     return np.full(n_rows, weight)
 
 
-def _as_one_kind(labels: NDArray[Any], argument: str) -> NDArray[Any]:
-    """So that 7 and "7" are one group, or one fold."""
-    if labels.dtype != object or not infer_dtype(labels, skipna=True).startswith("mixed"):
+def _labels(given: Any, argument: str) -> NDArray[Any]:
+    """As one type, so that 7 and "7" are one group, or one fold."""
+    labels = as_array(given, argument)
+    if labels.dtype != object or labels.ndim != 1 or not infer_dtype(labels, skipna=True).startswith("mixed"):
         return labels
     column = with_one_spelling(read_labels(labels, argument))
     return np.array(column.labels, dtype=object)[column.codes]
@@ -118,8 +114,6 @@ def _read_targets(table: Table | None, n_rows: int, y: Any) -> Arguments:
         raise ValueError(
             "fit requires y to be passed, but the target y is None. Give values or a column name."
         )
-    if y is NO_TARGET:
-        return Arguments(np.empty((n_rows, 0)), None, False)
     if _is_name(table, y) or _is_list_of_names(table, y):
         single = _is_name(table, y)
         names = [_find(table, name, "y") for name in ([y] if single else y)]
@@ -216,3 +210,31 @@ def _check_index(table: Table | None, given: Any, argument: str) -> None:
         f"({quoted(theirs[:3].tolist())} against {quoted(ours[:3].tolist())}), so the wrong rows could be "
         f"paired. Use {argument}.loc[X.index] to pair them by index, or {argument}.to_numpy() by position."
     )
+
+
+def _require_weights(weights: Floats, argument: str) -> None:
+    if not all_finite(weights):
+        raise ValueError(f"{argument} has {describe_non_finite(weights)}. Weights must be finite.")
+    if n_negative := np.count_nonzero(weights < 0):
+        raise ValueError(
+            f"{argument} is negative in {counted(int(n_negative), 'row')}, down to {weights.min():g}. "
+            "Weights must be 0 or more."
+        )
+
+
+def _require_labels(labels: NDArray[Any], argument: str) -> None:
+    if n_missing := int(pd.isna(labels).sum()):
+        raise ValueError(f"{argument} is missing in {counted(n_missing, 'row')}. Fill or drop them.")
+
+
+class RowArgument(NamedTuple):
+    read: Callable[[Any, str], NDArray[Any]]
+    check: Callable[[NDArray[Any], str], None]  # on the rows that count
+
+
+# An entry here is all that it takes to carry an argument through tables, chunks, folds and groups.
+ROW_ARGUMENTS = {
+    "sample_weight": RowArgument(_numbers, _require_weights),
+    "cv": RowArgument(_labels, _require_labels),
+    "groups": RowArgument(_labels, _require_labels),
+}

@@ -1,23 +1,24 @@
 """The public description of how a table becomes terms."""
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._data.arguments import NO_TARGET, read_arguments
-from fastreg._data.dataset import prepare
-from fastreg._data.design import Design, Floats, Indices, Sparse
-from fastreg._data.encoding import Encoding
-from fastreg._data.errors import not_fitted, quoted
+from fastreg._base.errors import not_fitted, quoted
+from fastreg._base.limits import require_memory
+from fastreg._base.parameterised import Parameterised
+from fastreg._base.types import Floats, Indices, InMemoryData, RowValues, Sparse
+from fastreg._data.arguments import read_arguments
+from fastreg._data.encoding.design import Design, to_term_order
+from fastreg._data.encoding.terms import Encoding
 from fastreg._data.leaks import refuse_leaked_target
-from fastreg._data.memory import require_memory
-from fastreg._data.names import title
-from fastreg._data.parameters import Parameterised
-from fastreg._data.table import Table, as_table, in_memory
+from fastreg._data.reading import read_dataset
+from fastreg._data.tables.names import title
+from fastreg._data.tables.table import Table, as_table, in_memory
 
 _KEEP_SPARSE = 'Keep the dummies sparse with set_output(transform="default").'
 
@@ -47,33 +48,45 @@ class Encoder(Parameterised):
     unseen : {"error", "average", "nan"}
         Refuse labels that were not in the training data, give them the column's average effect, or
         predict NaN for their rows. Least squares treats a new pair of interacting labels likewise.
+
+    Attributes
+    ----------
+    terms_ : list of str
+        The names of the terms, in the order of the columns that `transform` gives.
+    n_features_in_, feature_names_in_ : int, ndarray
+        The number of columns in X, and their names if it was a table.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastreg as fr
+    >>> table = pd.DataFrame({"price": [1, 2, 3, 4, 5, 6], "store": list("ababab")})
+    >>> table["sales"] = [19.2, 20.9, 14.8, 17.1, 11.0, 13.0]
+    >>> fr.Encoder(degree={"price": 2}, basis="raw").fit(table, "sales").terms_
+    ['price', 'price^2', 'store[a]', 'store[b]']
     """
+
+    missing: str
 
     def __init__(
         self,
         exclude: Sequence[Hashable] = (),
         categorical: Sequence[Hashable] = (),
         degree: int | Mapping[Any, int] = 1,
-        basis: str = "orthogonal",
+        basis: Literal["orthogonal", "raw"] = "orthogonal",
         interactions: Sequence[tuple[Hashable, Hashable]] = (),
-        missing: str = "error",
-        unseen: str = "error",
+        missing: Literal["error", "impute", "drop"] = "error",
+        unseen: Literal["error", "average", "nan"] = "error",
     ) -> None:
-        self.exclude = exclude
-        self.categorical = categorical
-        self.degree = degree
-        self.basis = basis
-        self.interactions = interactions
-        self.missing = missing
-        self.unseen = unseen
+        self._store(locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: InMemoryData, y: RowValues = None) -> Self:
         """Learn levels, means and polynomials. If `y` names columns of X, they are not predictors."""
         table = as_table(X := in_memory(X))
-        dataset = prepare(X, y if _names_columns(table, y) else NO_TARGET, encoder=self)
+        dataset = read_dataset(X, {"y": y} if _names_columns(table, y) else {}, self)
         # The estimator after this step gets bare numbers, and could not tell.
         if table is not None and isinstance(y, pd.Series) and y.dtype.kind in "biuf":
-            given = read_arguments(None, table.n_rows, y, None, None)
+            given = read_arguments(None, table.n_rows, {"y": y})
             refuse_leaked_target(table, given, dataset.encoding.columns)
         if dataset.encoding.learned is None:
             # No kernel follows to notice NaN in an array.
@@ -81,7 +94,7 @@ class Encoder(Parameterised):
         self.encoding_ = dataset.encoding
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: InMemoryData) -> Any:
         """The terms, a row for each row of X: an array, or a CSR array if there are dummies.
 
         A row that the policies leave out has NaN as its first term.
@@ -101,7 +114,7 @@ class Encoder(Parameterised):
             return nw.from_numpy(matrix, self.terms_, backend="polars").to_native()
         return pd.DataFrame(matrix, X.index if isinstance(X, pd.DataFrame) else None, self.terms_, copy=False)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: InMemoryData, y: RowValues = None) -> Any:
         return self.fit(X := in_memory(X), y).transform(X)
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -113,7 +126,7 @@ class Encoder(Parameterised):
             self._sklearn_output_config = {"transform": transform}
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: Iterable[Hashable] | None = None) -> NDArray[np.object_]:
         """The names of the terms. `input_features` name an array's columns, and must equal a table's."""
         encoding = self._encoding
         if input_features is None:
@@ -184,11 +197,11 @@ def _with_narrow_indices(matrix: Sparse) -> Sparse:
 
 def _in_term_order(design: Design) -> "Floats | Sparse":
     if design.sparse is None:
-        return design.to_term_order(design.dense).astype(np.float64)
+        return to_term_order(design.dense, design.positions).astype(np.float64)
     from scipy.sparse import csr_array, hstack
 
     matrix: Any = hstack([csr_array(design.dense), design.sparse], format="csr")
-    return matrix if design.positions is None else matrix[:, np.argsort(design.positions)].sorted_indices()
+    return matrix if design.positions is None else to_term_order(matrix, design.positions).sorted_indices()
 
 
 def _with_left_out_rows(matrix: "Floats | Sparse", kept: Indices, n_rows: int) -> "Floats | Sparse":

@@ -4,11 +4,10 @@ from collections.abc import Container
 
 import numpy as np
 
+from fastreg._base.types import Floats, Name
 from fastreg._data.arguments import Arguments
-from fastreg._data.columns import Column, Numbers
-from fastreg._data.design import Floats
-from fastreg._data.names import Name
-from fastreg._data.table import Table
+from fastreg._data.tables.columns import Column, Numbers
+from fastreg._data.tables.table import Table
 
 _FEWEST_ROWS = 4  # fewer often fall into the same order by chance
 

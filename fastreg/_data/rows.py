@@ -10,12 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fastreg._base.errors import joined, warn
+from fastreg._base.types import Indices, Mask, Name
 from fastreg._data.arguments import Arguments
-from fastreg._data.columns import Mask
-from fastreg._data.design import Indices
-from fastreg._data.errors import joined, warn
-from fastreg._data.names import Name
-from fastreg._data.table import Table
+from fastreg._data.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ wrappers hold the GIL, so a fit does its dense algebra here.
 
 import numpy as np
 
-from fastreg._kernels.libraries import loaded_libraries
+from fastreg._base.blas_threads import loaded_libraries
 
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
@@ -114,7 +114,7 @@ cdef void mirror_lower(Matrix matrix) noexcept nogil:
 
 
 cdef bint cholesky(Matrix matrix) noexcept nogil:
-    """Factor a column-major lower triangle in place. False when it is not positive definite."""
+    """CholeskyFactor a column-major lower triangle in place. False when it is not positive definite."""
     cdef int n = matrix.rows, leading = matrix.leading, info = 0
     dpotrf("L", &n, matrix.data, &leading, &info)
     return info == 0

@@ -1,24 +1,26 @@
-from fastreg._kernels.control cimport Control, Scratch
-from fastreg._kernels.loss cimport Loss
-from fastreg._kernels.penalty cimport Penalty
+from fastreg._base.control cimport Control, Scratch
+from fastreg._kernels.quadratic cimport Quadratic
+from fastreg._kernels.coordinate cimport TermPenalty
 
 
 cdef class Descent:
-    cdef Loss loss
-    cdef Penalty* penalties
+    cdef Quadratic quadratic
+    cdef double* coefs  # the quadratic's, as is neg_gradient
+    cdef double* neg_gradient
+    cdef TermPenalty* penalties
     cdef Control control
     cdef Scratch scratch
-    cdef bint exact  # whether a round solves its face to rounding error
-    # Conjugate-gradient vectors, with one entry for each free term.
-    cdef double* pulls
+    cdef bint exact  # whether a round minimises over the active set to rounding error
+    # Conjugate-gradient vectors, with one entry for each active term.
+    cdef double* violations
     cdef double* preconditioned
     cdef double* direction
     cdef double* image
 
     cdef void forget(self) noexcept nogil
-    cdef void improve(self, double tolerance, bint bold) noexcept nogil
-    cdef void update(self, Py_ssize_t term, double slope) noexcept nogil
-    cdef bint settled(self, const Py_ssize_t* terms, Py_ssize_t count, double tolerance) noexcept nogil
+    cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil
+    cdef void update(self, Py_ssize_t term, double neg_gradient) noexcept nogil
+    cdef bint has_converged(self, const Py_ssize_t* terms, Py_ssize_t count, double tolerance) noexcept nogil
 
 
-cdef Descent descent_for(Loss loss, Control control)
+cdef Descent descent_for(Quadratic quadratic, Control control)

@@ -1,11 +1,11 @@
 cimport cython
 
 from fastreg._kernels.blas cimport Matrix
-from fastreg._kernels.control cimport Scratch
+from fastreg._base.control cimport Scratch
 
 
 @cython.final
-cdef class Factor:
+cdef class CholeskyFactor:
     cdef Py_ssize_t size
     cdef Py_ssize_t extra_steps  # taken since the last fresh factor, because `ridge` is out of date
     cdef Py_ssize_t* terms

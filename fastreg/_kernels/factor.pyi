@@ -1,2 +1,2 @@
-class Factor:
+class CholeskyFactor:
     def __init__(self, capacity: int) -> None: ...

@@ -14,7 +14,7 @@ cdef Py_ssize_t SMALLEST_FOR_BLAS = 128  # rows of a triangle
 
 
 @cython.final
-cdef class Factor:
+cdef class CholeskyFactor:
     """lower @ lower.T = gram[terms, terms] + diag(ridge), over the first `size` terms."""
 
     def __init__(self, Py_ssize_t capacity):

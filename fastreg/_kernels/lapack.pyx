@@ -3,24 +3,11 @@
 import numpy as np
 
 from libc.limits cimport INT_MAX
-from libc.math cimport fabs, fmax, sqrt
+from libc.math cimport NAN, fabs, fmax, sqrt
 from scipy.linalg.cython_blas cimport dtrsm
 from scipy.linalg.cython_lapack cimport (
-    dgemqrt,
-    dgeqp3,
-    dgeqrt,
-    dgesdd,
-    dgesvd,
-    dorgqr,
-    dormtr,
-    dpocon,
-    dpotrs,
-    dpstrf,
-    dptsv,
-    dsterf,
-    dsyevd,
-    dsytrd,
-    dtrtri,
+    dgemqrt, dgeqp3, dgeqrt, dgesdd, dgesvd, dorgqr, dormtr, dpocon, dpotrs, dpstrf, dptsv, dsterf, dsyevd,
+    dsytrd, dtrtri,
 )
 
 from fastreg._kernels.blas cimport Matrix, as_matrix, cholesky, entry, transposed
@@ -99,6 +86,20 @@ def invert_upper(triangle):
     if info:
         raise np.linalg.LinAlgError("The triangle is singular.")
     return inverse
+
+
+def inverse_factors(matrices):
+    """For each of a stack: inv(R), where R.T @ R = matrix; or NaN, if that is not positive definite."""
+    cdef double[:, :, ::1] out = np.array(matrices, order="C")
+    cdef int n = out.shape[1], info = 0
+    cdef Py_ssize_t system
+    with nogil:
+        for system in range(out.shape[0] if n else 0):
+            if cholesky(Matrix(&out[system, 0, 0], n, n, n, False)):
+                dtrtri("L", "N", &n, &out[system, 0, 0], &n, &info)
+            else:
+                out[system, :, :] = NAN
+    return np.triu(out)
 
 
 def solve_upper(triangle, sides, bint transpose=False):

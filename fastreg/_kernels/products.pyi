@@ -2,8 +2,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastreg._data.design import Floats, Indices
-from fastreg._kernels.control import Control
+from fastreg._base.control import Control
+from fastreg._base.types import Floats, Indices
 
 class CentredBlock:
     def __init__(
@@ -22,3 +22,12 @@ class CentredBlock:
     def row_gram(self, scales: Floats) -> Floats: ...
 
 def store_gram_rows(gram: Floats, slots: Indices, rows: Floats) -> None: ...
+def correlate_columns(
+    starts: NDArray[Any],
+    rows: NDArray[Any],
+    values: Floats,
+    centres: Floats,
+    vectors: Floats,
+    sums: Floats,
+    out: Floats,
+) -> None: ...

@@ -1,27 +1,33 @@
-"""Products with a centred, weighted part of a dense array that is never copied whole."""
+"""Products with centred, weighted columns, dense or sparse, which are never copied whole."""
 
 import numpy as np
 
 cimport cython
+from libc.stdint cimport int32_t, int64_t
 
 from fastreg._kernels.blas cimport (
     Matrix, add_gram, add_product, as_matrix, entry, mirror_lower, part, transposed,
 )
-from fastreg._kernels.control cimport Control, Scratch
+from fastreg._base.control cimport Control, Scratch, prefetch
 from fastreg._kernels.tiles cimport (
-    Source, Span, add_column_squares, as_places, as_source, as_span, load_tile, subspan, tile_capacity,
+    Strided, Span, add_column_squares, as_places, as_strided, as_span, load_tile, subspan, tile_capacity,
 )
 
 cdef Py_ssize_t TILE_SIZE = 16384  # elements, sized for the second-level cache
 cdef Py_ssize_t LONGEST_LINE = 1024
 cdef Py_ssize_t GRAM_DEPTH = 256  # BLAS reaches full speed on sums of this length
+cdef Py_ssize_t AHEAD = 24  # entries, whose rows are fetched early
+
+ctypedef fused Index:
+    int32_t
+    int64_t
 
 
 @cython.final
 cdef class CentredBlock:
     """Z = (dense[rows, columns] - centres) * root_weights[:, None]. One thread uses it at a time."""
 
-    cdef Source source
+    cdef Strided source
     cdef Span rows, columns
     cdef const double[::1] centres, root_weights
     cdef object owners
@@ -34,7 +40,7 @@ cdef class CentredBlock:
     def __init__(self, dense, rows, columns, centres, root_weights, Control control):
         rows, columns = as_places(rows), as_places(columns)
         self.owners = dense, rows, columns
-        self.source = as_source(dense)
+        self.source = as_strided(dense)
         self.rows, self.columns = as_span(rows, dense.shape[0]), as_span(columns, dense.shape[1])
         self.centres, self.root_weights, self.control = centres, root_weights, control
 
@@ -159,3 +165,34 @@ def store_gram_rows(double[:, ::1] gram, places, const double[:, ::1] rows):
             for i in range(rows.shape[0]):
                 for j in range(strip, min(strip + 8, rows.shape[1])):
                     gram[slots[known + i], slots[j]] = gram[slots[j], slots[known + i]] = rows[i, j]
+
+
+def correlate_columns(
+    const Index[::1] starts, const Index[::1] rows, const double[::1] values, const double[::1] centres,
+    const double[:, ::1] vectors, const double[::1] sums, double[:, :] out,
+):
+    """out = vectors.T @ columns - outer(sums, centres), for a run of CSC columns."""
+    cdef Py_ssize_t column, k, i, count = vectors.shape[1]
+    cdef Scratch scratch = Scratch()
+    cdef double* totals = scratch.doubles(count)
+    cdef const double* row
+    cdef double value
+    with nogil:
+        for column in range(centres.shape[0]):
+            if count == 1:  # the total stays in a register
+                value = -sums[0] * centres[column]
+                for k in range(starts[column], starts[column + 1]):
+                    value += values[k] * vectors[rows[k], 0]
+                out[0, column] = value
+                continue
+            for i in range(count):
+                totals[i] = -sums[i] * centres[column]
+            for k in range(starts[column], starts[column + 1]):
+                row = &vectors[rows[min(k + AHEAD, rows.shape[0] - 1)], 0]
+                prefetch(row)
+                prefetch(row + count - 1)
+                row, value = &vectors[rows[k], 0], values[k]
+                for i in range(count):
+                    totals[i] += value * row[i]
+            for i in range(count):
+                out[i, column] = totals[i]

@@ -17,7 +17,7 @@ cdef inline Span subspan(Span span, Py_ssize_t start, Py_ssize_t most) noexcept 
 
 
 # A float32 or float64 array with any strides, which are counted in elements.
-cdef struct Source:
+cdef struct Strided:
     const void* data
     Py_ssize_t row_stride
     Py_ssize_t column_stride
@@ -25,11 +25,11 @@ cdef struct Source:
     bint row_major
 
 
-cdef Source as_source(array) except *
+cdef Strided as_strided(array) except *
 cdef as_places(places)
 cdef Span as_span(places, Py_ssize_t size) except *
 cdef Py_ssize_t tile_capacity(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
 cdef Matrix load_tile(
-    Source source, Span rows, Span columns, const double* centres, const double* root_weights, double* buffer
+    Strided source, Span rows, Span columns, const double* centres, const double* root_weights, double* buffer
 ) noexcept nogil
 cdef void add_column_squares(Matrix tile, double* squares) noexcept nogil

@@ -6,19 +6,19 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 
 from fastreg._kernels.blas cimport dot, entry
-from fastreg._kernels.control cimport prefetch
+from fastreg._base.control cimport prefetch
 
 # Keeps the lines of a tile from all falling into the same cache sets.
 cdef Py_ssize_t PADDING = 8
 
 
-cdef Source as_source(array) except *:
+cdef Strided as_strided(array) except *:
     """The caller keeps `array` alive."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     cdef Py_ssize_t down = view.strides[0] // view.itemsize, across = view.strides[1] // view.itemsize
     cdef bint row_major = view.shape[1] > 1 and abs(across) < abs(down)
-    cdef Source source = Source(view.buf, down, across, view.itemsize == 4, row_major)
+    cdef Strided source = Strided(view.buf, down, across, view.itemsize == 4, row_major)
     PyBuffer_Release(&view)
     return source
 
@@ -45,7 +45,7 @@ cdef Py_ssize_t tile_capacity(Py_ssize_t rows, Py_ssize_t columns) noexcept nogi
 
 
 cdef Matrix load_tile(
-    Source source, Span rows, Span columns, const double* centres, const double* root_weights, double* buffer
+    Strided source, Span rows, Span columns, const double* centres, const double* root_weights, double* buffer
 ) noexcept nogil:
     """(source[rows, columns] - centres) * root_weights[:, None], laid out like the source."""
     cdef Py_ssize_t line = columns.size if source.row_major else rows.size
@@ -59,7 +59,7 @@ cdef Matrix load_tile(
 
 
 cdef void load(
-    const floating* data, Source source, Span rows, Span columns,
+    const floating* data, Strided source, Span rows, Span columns,
     const double* centres, const double* root_weights, Matrix tile,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, ahead = lines_ahead(columns.size if tile.row_major else rows.size)

@@ -1,1 +1,1 @@
-"""Summaries, collinearity measures and plots, made from plain results."""
+"""Summaries and plots of a fit's records."""

@@ -1,12 +1,11 @@
-"""Standard errors, tests and intervals for least squares, as in R's summary(lm)."""
+"""The report on a least-squares fit, laid out as R's summary(lm)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fastreg._data.design import Floats
-from fastreg._data.errors import counted, joined
+from fastreg._base.errors import counted, joined
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -14,28 +13,6 @@ _MOST_ALIASED = 15
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _SMALLEST_P = 1e-300
 _ROUNDING_SHARE = 1e-26  # of the target's squares: residuals this small are rounding error
-
-
-def coefficient_table(
-    terms: list[str], estimates: Floats, errors: Floats, df_resid: int, confidence: float
-) -> pd.DataFrame:
-    from scipy.special import stdtr, stdtrit
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        t = estimates / errors
-    margins = -stdtrit(df_resid, (1 - confidence) / 2) * errors if df_resid else np.nan
-    columns = {"estimate": estimates, "std_error": errors, "t": t, "p_value": 2 * stdtr(df_resid, -np.abs(t))}
-    intervals = {"ci_low": estimates - margins, "ci_high": estimates + margins}
-    return pd.DataFrame(columns | intervals, pd.Index(terms, name="term"))
-
-
-def f_test(explained: float, df_model: int, sigma: float, df_resid: int) -> tuple[float, float]:
-    """The F statistic against the model without terms, and its p-value."""
-    from scipy.special import fdtrc
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        f = np.float64(explained) / df_model / sigma**2
-    return float(f), float(fdtrc(df_model, df_resid, f))
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastreg._data.errors import counted
+from fastreg._base.errors import counted
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -59,7 +59,7 @@ class PenalisedSummary(Summary):
         return blocks
 
     def _figures(self, n_selected: int) -> Grid:
-        mix = "" if self.l1_ratio in (None, 1) else f", l1_ratio {self.l1_ratio:g}"
+        ratio = "" if self.l1_ratio in (None, 1) else f", l1_ratio {self.l1_ratio:g}"
         relax = f", relax {self.relax:g}" if self.relax else ""
         scale = "standardized coefficients" if self.standardize else "coefficients in original units"
         value = number(self.objective, 6) + (" after relaxing" if self.relax else "")
@@ -67,7 +67,7 @@ class PenalisedSummary(Summary):
         rows = [
             ["Rows", self._rows_used],
             ["Objective", f"{self._formula()} = {value}"],
-            ["Penalty", f"alpha {self.alpha:.6g}{mix}{relax}; b are the {scale}"],
+            ["Penalty", f"alpha {self.alpha:.6g}{ratio}{relax}; b are the {scale}"],
             ["Relative duality gap", f"{self.gap:.2g}"],
             ["Selected", f"{n_selected:,} of {counted(len(self.table) - self._has_intercept, 'term')}"],
             ["Training error", _UNMEASURED if np.isnan(self.rmse) else f"RMSE {number(self.rmse)}{r2}"],
@@ -76,11 +76,11 @@ class PenalisedSummary(Summary):
 
     def _formula(self) -> str:
         square = "b^2 / (2 sd(y))" if self.standardize else "b^2 / 2"
-        prices: dict[float | None, str] = {None: "b^2", 1: "|b|", 0: square}
-        price = prices.get(self.l1_ratio, f"l1_ratio |b| + (1 - l1_ratio) {square}")
+        penalties: dict[float | None, str] = {None: "b^2", 1: "|b|", 0: square}
+        penalty = penalties.get(self.l1_ratio, f"l1_ratio |b| + (1 - l1_ratio) {square}")
         if self.has_factors:
-            price = f"factor * {price}" if self.l1_ratio in prices else f"factor * ({price})"
-        return f"{'RSS' if self.l1_ratio is None else 'MSE / 2'} + alpha sum({price})"
+            penalty = f"factor * {penalty}" if self.l1_ratio in penalties else f"factor * ({penalty})"
+        return f"{'RSS' if self.l1_ratio is None else 'MSE / 2'} + alpha sum({penalty})"
 
     def _validation(self) -> list[Block]:
         if self.cv is None:

@@ -1,12 +1,11 @@
 """Pictures of a model against rows of data."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastreg._data.design import Floats, Indices
-from fastreg._data.errors import counted
+from fastreg._base.errors import counted
+from fastreg._base.types import Floats
 from fastreg._reports.canvas import (
     BLUE,
     NAME_SIZE,
@@ -17,6 +16,7 @@ from fastreg._reports.canvas import (
     number_label,
     short_labels,
 )
+from fastreg._results.partial_dependence import PartialDependence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,10 +43,10 @@ def draw_residuals(ax: "Axes | None", predictions: Floats, residuals: Floats, ta
     return add_titles(ax, title, f"Predicted {short_labels([target])[0]}", "Residual")
 
 
-def draw_curve(
-    ax: "Axes | None", values: Floats, targets: Floats, grid: Floats, curve: Floats, column: str, target: str
-) -> "Axes":
-    """The target against a column of numbers, and the model's curve over `grid`."""
+def draw_curve(ax: "Axes | None", model: PartialDependence, targets: Floats, target: str) -> "Axes":
+    """The target against a column of numbers, and the model's curve."""
+    rows, grid, curve = ~np.isnan(model.values), model.grid, model.means
+    values, targets = model.values[rows], targets[rows]
     ax = axes_for(ax)
     _scatter(ax, values, targets)
     ax.plot(grid, curve, color=RED, linewidth=2, marker="o" if len(grid) <= 2 else "", label=_MODEL)
@@ -54,29 +54,25 @@ def draw_curve(
     if len(targets) and 0 < (reach := np.ptp(targets) / 2) < np.ptp(curve) / 4:
         ax.set_ylim(targets.min() - reach, targets.max() + reach)
     _legend(ax)
-    return add_titles(ax, counted(len(values), "row"), *short_labels([column, target]))
+    return add_titles(ax, counted(len(values), "row"), *short_labels([model.column, target]))
 
 
-def draw_levels(
-    ax: "Axes | None",
-    places: Indices,
-    targets: Floats,
-    labels: Sequence[str],
-    fitted: Floats,
-    n_labels: int,
-    column: str,
-    target: str,
-) -> "Axes":
-    """A strip of targets for each label, and the model's value. Row i has label `labels[places[i]]`."""
+def draw_levels(ax: "Axes | None", model: PartialDependence, targets: Floats, target: str) -> "Axes":
+    """A strip of targets for each of the commonest labels, and the model's value."""
+    rows, labels = np.isin(model.values, model.grid), model.labels or []
+    places, n_labels = (
+        model.grid.searchsorted(model.values[rows]),
+        int(np.isfinite(np.unique(model.values)).sum()),
+    )
     ax = axes_for(ax, len(labels))
     jitter = np.arange(len(places)) * _GOLDEN_RATIO % 1 - 0.5
-    _scatter(ax, targets, places + 0.6 * jitter)
-    ax.plot(fitted, range(len(labels)), "D", color=RED, markeredgecolor="white", label=_MODEL)
+    _scatter(ax, targets[rows], places + 0.6 * jitter)
+    ax.plot(model.means, range(len(labels)), "D", color=RED, markeredgecolor="white", label=_MODEL)
     name_rows(ax, labels)
     _legend(ax)
     title = counted(n_labels, "label")
     title = title if len(labels) == n_labels else f"Commonest {len(labels)} of {title}"
-    return add_titles(ax, title, *short_labels([target, column]))
+    return add_titles(ax, title, *short_labels([target, model.column]))
 
 
 def _scatter(ax: "Axes", x: Floats, y: Floats) -> None:

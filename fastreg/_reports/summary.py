@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg._data.errors import counted
+from fastreg._base.errors import counted
 from fastreg._reports.layout import Block, as_html, as_text
 
 _MOST_TERMS = 50
@@ -14,11 +14,35 @@ _MOST_TERMS = 50
 
 @dataclass(eq=False, repr=False)
 class Summary(ABC):
-    """A report on a fitted model. Print it, or leave it as the last line of a notebook cell."""
+    """A report on a fitted model. Print it, or leave it as the last line of a notebook cell.
+
+    Least squares adds `adj_r2`, `sigma`, `f`, `f_p_value`, `df_model`, `df_resid`, `aliased` and
+    `residual_quantiles`. A penalised fit adds `selected`, `objective`, `gap`, `rmse` and `cv`.
+
+    Attributes
+    ----------
+    title : str
+    table : DataFrame
+        A row for each term, with the Intercept first if there is one.
+    n_rows, n_dropped : int
+        The rows of positive weight that were used, and those that were dropped for missing values.
+    r2 : float
+        The share of the target's variance that the fit explains.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastreg as fr
+    >>> table = pd.DataFrame({"price": [1, 2, 3, 4, 5, 6], "store": list("ababab")})
+    >>> table["sales"] = [19.2, 20.9, 14.8, 17.1, 11.0, 13.0]
+    >>> summary = fr.LinearRegression().fit(table, "sales").summary()
+    >>> summary.table.columns.tolist()
+    ['estimate', 'std_error', 't', 'p_value', 'ci_low', 'ci_high']
+    """
 
     title: str
-    table: pd.DataFrame  # by term, with the Intercept first if there is one
-    n_rows: int  # of positive weight
+    table: pd.DataFrame
+    n_rows: int
     n_dropped: int
     r2: float
     _levels: frozenset[str]  # the terms that stand for levels of a label column

@@ -3,8 +3,10 @@ import io
 import numpy as np
 import pandas as pd
 
-from fastreg._data.dataset import prepare
 from fastreg._data.encoder import Encoder
+from fastreg._data.encoding.design import to_term_order
+from fastreg._data.encoding.options import Coding
+from fastreg._data.reading import read_dataset
 
 
 def shop(n_rows=60, seed=0):
@@ -23,14 +25,13 @@ def shop(n_rows=60, seed=0):
 
 def encode(table, y="sales", drop_first=False, sample_weight=None, labels=None, **options):
     encoder = Encoder(**options) if options else None
-    return prepare(
-        table, y, encoder=encoder, drop_first=drop_first, sample_weight=sample_weight, labels=labels
-    )
+    given = {"y": y, "sample_weight": sample_weight, **(labels or {})}
+    return read_dataset(table, given, encoder, Coding(drop_first))
 
 
 def dense(design):
     blocks = [design.dense] if design.sparse is None else [design.dense, design.sparse.toarray()]
-    return design.to_term_order(np.hstack(blocks))
+    return to_term_order(np.hstack(blocks), design.positions)
 
 
 def frame(dataset):
@@ -52,5 +53,5 @@ def read(text, **options):
 def assert_same_dataset(actual, expected):
     assert actual.encoding.terms == expected.encoding.terms
     np.testing.assert_allclose(dense(actual.design), dense(expected.design), rtol=1e-12)
-    np.testing.assert_array_equal(actual.targets, expected.targets)
-    assert actual.n_dropped == expected.n_dropped
+    np.testing.assert_array_equal(actual.arguments.targets, expected.arguments.targets)
+    assert actual.provenance.left_out.n_dropped == expected.provenance.left_out.n_dropped

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from fastreg._base.errors import NotFittedError
+from fastreg._base.parameterised import Parameterised
 from fastreg._data.encoder import Encoder
-from fastreg._data.errors import NotFittedError
-from fastreg._data.parameters import Parameterised
 from tests.data.helpers import dense, encode, shop
 
 

@@ -3,31 +3,31 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 
-from fastreg._kernels.control import Control
-from fastreg._kernels.loss import GramLoss, ResidualLoss, SparseGramLoss
-from fastreg._kernels.path import PathSolver
+from fastreg._base.control import Control
+from fastreg._kernels.path_solver import PathSolver
+from fastreg._kernels.quadratic import GramQuadratic, ResidualQuadratic, SparseGramQuadratic
 from tests.problems import correlated
 from tests.referee import Referee
 
 ALPHAS = np.array([2, 0.5, 0.1, 1e-3, 0])
 
 
-def loss_of(form, X, y):
+def quadratic_of(form, X, y):
     means, y = X.mean(axis=0), y - y.mean()
     Z = X - means
     shared = (means, len(y), np.square(Z).sum(axis=0))
     if form == "Gram":
-        return GramLoss(np.vstack([Z.T @ Z, y @ Z])[None], np.append(shared[2], y @ y)[None], 0)
+        return GramQuadratic(np.vstack([Z.T @ Z, y @ Z])[None], np.append(shared[2], y @ y)[None], 0)
     if form == "sparse Gram":
-        return SparseGramLoss(scipy.sparse.csc_array(X.T @ X), *shared, y @ Z, y @ y)
+        return SparseGramQuadratic(scipy.sparse.csc_array(X.T @ X), *shared, y @ Z, y @ y)
     means[:3] = 0
     sparse = scipy.sparse.csc_array(X[:, 3:])
-    return ResidualLoss(np.asfortranarray(Z[:, :3]), sparse, *shared, y, np.ones(len(y)))
+    return ResidualQuadratic(np.asfortranarray(Z[:, :3]), sparse, *shared, y, np.ones(len(y)))
 
 
-def solver_for(loss, l1, l2, bounds):
-    lower, upper = (np.full(loss.size, bound, dtype=float) for bound in bounds)
-    return PathSolver(loss, l1[None], l2[None], lower, upper, 1e-9, 1000, Control())
+def solver_for(quadratic, l1, l2, bounds):
+    lower, upper = (np.full(quadratic.size, bound, dtype=float) for bound in bounds)
+    return PathSolver(quadratic, l1[None], l2[None], lower, upper, 1e-9, 1000, Control())
 
 
 @pytest.mark.parametrize("form", ["Gram", "sparse Gram", "residual"])
@@ -36,8 +36,8 @@ def solver_for(loss, l1, l2, bounds):
 def test_every_form_of_the_loss_gives_the_optimal_path(form, mix, bounds):
     X, y = correlated(120, 50, 0.7)
     X, factors = X * (X > 0), np.resize([1, 0, 2, 1, 1.0], 50)
-    solver = solver_for(loss_of(form, X, y), 120 * mix * factors, 120 * (1 - mix) * factors, bounds)
-    (coefs,), (gaps,), (squares,), _ = solver.solve(ALPHAS)
+    solver = solver_for(quadratic_of(form, X, y), 120 * mix * factors, 120 * (1 - mix) * factors, bounds)
+    coefs, gaps, squares, _ = solver.solve(ALPHAS)
     referee = Referee(X, y, l1_ratio=mix, standardize=False, penalty_factor=factors, bounds=bounds)
     intercepts = y.mean() - coefs @ X.mean(axis=0)
     assert max(*gaps, *map(referee.gap, ALPHAS, coefs, intercepts)) <= 1e-8
@@ -47,7 +47,7 @@ def test_every_form_of_the_loss_gives_the_optimal_path(form, mix, bounds):
 def test_dependent_terms_without_a_penalty_keep_modest_coefficients():
     for seed in range(30):
         X, y = correlated(8, 20, seed=seed)
-        solver = solver_for(loss_of("Gram", X, y), np.zeros(20), np.zeros(20), (-np.inf, np.inf))
-        coefs = solver.solve(np.zeros(1))[0][0, 0]
+        solver = solver_for(quadratic_of("Gram", X, y), np.zeros(20), np.zeros(20), (-np.inf, np.inf))
+        coefs = solver.solve(np.zeros(1))[0][0]
         assert np.ptp(y - X @ coefs) < 1e-9
         assert abs(coefs).max() < 100

@@ -1,0 +1,67 @@
+"""scikit-learn's parameter protocol, without scikit-learn."""
+
+import functools
+import inspect
+import reprlib
+from typing import Any, ClassVar, Self
+
+from fastreg._base.errors import suggestion
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
+
+
+class Parameterised:
+    """An object whose constructor stores each argument, unchanged, under the argument's name."""
+
+    # The class whose defaults an argument of None stands for, so that `encoder__degree` can be set on it.
+    _nested: ClassVar[dict[str, type["Parameterised"]]] = {}
+
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = inspect.signature(cls).parameters.items()
+        return {name: parameter.default for name, parameter in parameters}
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep the constructor's arguments, given its `locals()`."""
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments; with `deep`, also theirs, under names like `encoder__degree`."""
+        parameters = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(parameters.items()):
+            if deep and isinstance(value, Parameterised):
+                parameters |= {f"{name}__{inner}": item for inner, item in value.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change arguments, named as in `get_params`. A nested object is replaced by a changed copy."""
+        values = self.get_params(deep=False)
+        # Outer names first, so that `encoder__degree` applies to an `encoder` given in the same call.
+        for key in sorted(parameters, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if inner and name in self._nested and values[name] is None:
+                values[name] = self._nested[name]()
+            if name not in values or (inner and not isinstance(values[name], Parameterised)):
+                hint = suggestion(key, self.get_params())
+                raise ValueError(f"Invalid parameter {key!r} for {type(self).__name__}. {hint}")
+            if inner:
+                copy = type(values[name])(**values[name].get_params(deep=False))
+                values[name] = copy.set_params(**{inner: parameters[key]})
+            else:
+                values[name] = parameters[key]
+        vars(self).update(values)
+        return self
+
+    def _changed_params(self) -> dict[str, Any]:
+        defaults = self._defaults()
+        return {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if type(value) is not type(defaults[name]) or value != defaults[name]
+        }
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={_BRIEF.repr(value)}" for name, value in self._changed_params().items())
+        return f"{type(self).__name__}({', '.join(arguments)})"

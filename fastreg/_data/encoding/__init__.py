@@ -1,0 +1,1 @@
+"""How columns become terms: dummies, polynomials and interactions."""

@@ -1,0 +1,172 @@
+"""What some rows say about one column, in a form that merges with what other rows say."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from fastreg._base.errors import counted
+from fastreg._base.types import Floats, Name
+from fastreg._data.encoding.options import Options
+from fastreg._data.encoding.polynomials import Points
+from fastreg._data.encoding.variables import Factor, Number
+from fastreg._data.tables.arrays import all_finite, infinity_error
+from fastreg._data.tables.columns import Label, Labels, Numbers
+
+
+@dataclass(frozen=True)
+class NumberSummary:
+    boolean: bool
+    degree: int
+    n_missing: int
+    missing_weight: float
+    # The weight and mean of the values that are present. Only imputing needs them.
+    weight: float
+    mean: float
+    # Only polynomials need them.
+    points: Points | None
+
+    @property
+    def kind(self) -> str:
+        return "booleans" if self.boolean else "numbers"
+
+    def with_gaps(self, n_rows: int, weight: float) -> "NumberSummary":
+        return replace(self, n_missing=self.n_missing + n_rows, missing_weight=self.missing_weight + weight)
+
+    def merge(self, other: "NumberSummary") -> "NumberSummary":
+        weight = self.weight + other.weight
+        mean = self.mean + (other.mean - self.mean) * (other.weight / weight) if weight else 0.0
+        points = self.points and other.points and self.points.merge(other.points)
+        merged = replace(
+            self, boolean=self.boolean and other.boolean, weight=weight, mean=mean, points=points
+        )
+        return merged.with_gaps(other.n_missing, other.missing_weight).compressed()
+
+    def compressed(self) -> "NumberSummary":
+        return self if self.points is None else replace(self, points=self.points.compressed(self.degree))
+
+    def variable(self, name: Name, options: Options) -> Number:
+        fill = self.mean if options.missing == "impute" else None
+        if (points := self.points) is None:
+            return Number(name, fill=fill)
+        if (n_distinct := len(points.values)) <= self.degree:
+            highest = max(n_distinct - 1, 1)
+            raise ValueError(
+                f"Column {name!r} has {counted(n_distinct, 'distinct value')}, too few for degree "
+                f"{self.degree}. Set degrees by column: Encoder(degree={{{name!r}: {highest}}})."
+            )
+        if options.basis == "raw":
+            return Number(name, self.degree, fill=fill)
+        if self.missing_weight:
+            points = points.merge(Points(np.array([self.mean]), np.array([self.missing_weight])))
+        recurrence, accurate_degree = points.recurrence(self.degree)
+        if accurate_degree < self.degree:
+            raise ValueError(
+                f"Column {name!r} has outliers so far out that a polynomial of degree {self.degree} cannot "
+                f"be computed accurately at them. Use degree {max(accurate_degree, 1)} or less, or "
+                "transform the column, for example with a logarithm."
+            )
+        return Number(name, self.degree, recurrence, fill)
+
+
+@dataclass(frozen=True)
+class LabelSummary:
+    # The row count and total weight of each label that occurs.
+    totals: dict[Label, tuple[int, float]]
+    # "text", "labels that are not text", or None if the column has no values.
+    kind: str | None
+    # Whether the dtype or the user says that these are labels.
+    declared: bool = True
+    order: tuple[Label, ...] | None = None
+
+    @property
+    def text_counts(self) -> dict[str, int]:
+        return {label: count for label, (count, _) in self.totals.items() if isinstance(label, str)}
+
+    def with_gaps(self, n_rows: int, weight: float) -> "LabelSummary":
+        return self.merge(replace(self, totals={None: (n_rows, weight)})) if n_rows else self
+
+    def merge(self, other: "LabelSummary") -> "LabelSummary":
+        totals = dict(self.totals)
+        for label, (count, weight) in other.totals.items():
+            known_count, known_weight = totals.get(label, (0, 0.0))
+            totals[label] = known_count + count, known_weight + weight
+        order = self.order if self.order == other.order else None
+        return LabelSummary(totals, self.kind, self.declared and other.declared, order)
+
+    def compressed(self) -> "LabelSummary":
+        return self
+
+    def variable(self, name: Name, options: Options, drop_first: bool) -> Factor:
+        present = [label for label in self.order or self.totals if label is not None and label in self.totals]
+        if self.order is None:
+            present.sort(key=lambda label: (isinstance(label, str), label))
+        levels = (*present, None) if None in self.totals else tuple(present)
+        weights = [self.totals[level][1] for level in levels]
+        total = math.fsum(weights)
+        shares = tuple(weight / total for weight in weights) if options.unseen == "average" else None
+        return Factor(name, levels, 0 if drop_first else None, shares)
+
+
+ColumnSummary: TypeAlias = NumberSummary | LabelSummary
+
+
+def blank_summary(n_rows: int, weight: float) -> LabelSummary:
+    return LabelSummary({}, None).with_gaps(n_rows, weight)
+
+
+def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, options: Options) -> NumberSummary:
+    values, n_missing, missing_weight = column.values, 0, 0.0
+    if not all_finite(values):
+        if np.isinf(values).any():
+            raise infinity_error(name, values)
+        missing = column.missing()
+        n_missing = int(missing.sum())
+        missing_weight = float(n_missing if weights is None else weights[missing].sum())
+        values, weights = values[~missing], None if weights is None else weights[~missing]
+    weight = mean = 0.0
+    if options.missing == "impute" and (weight := float(len(values) if weights is None else weights.sum())):
+        # Measured from one of the values, so that a constant column is filled with exactly that constant.
+        origin = values[0 if weights is None else np.argmax(weights)]
+        mean = float(origin + np.average(values - origin, weights=weights))
+    degree = 1 if column.boolean else options.degree_of(name)
+    points = Points.gather(values, weights) if degree > 1 else None
+    return NumberSummary(column.boolean, degree, n_missing, missing_weight, weight, mean, points)
+
+
+def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
+    counts = np.bincount(column.codes, minlength=len(column.labels))
+    totals = (
+        counts.astype(float) if weights is None else np.bincount(column.codes, weights, len(column.labels))
+    )
+    rows = zip(column.labels, counts.tolist(), totals.tolist(), strict=True)
+    return LabelSummary(
+        {label: (count, total) for label, count, total in rows if count},
+        "text" if any(isinstance(label, str) for label in column.labels) else "labels that are not text",
+        column.origin != "text",
+        tuple(label for label in column.labels if label is not None) if column.origin == "ordered" else None,
+    )
+
+
+def require_same_kind(name: Name, first: ColumnSummary, second: ColumnSummary) -> None:
+    # Booleans have no powers, and are otherwise numbers.
+    if (
+        isinstance(first, NumberSummary)
+        and isinstance(second, NumberSummary)
+        and first.degree == second.degree
+    ):
+        return
+    if first.kind and second.kind and first.kind != second.kind:
+        raise ValueError(
+            f"Column {name!r} holds {first.kind} in one chunk and {second.kind} in another. Read it with one "
+            f"type throughout: dtype={{{name!r}: str}} for labels, or na_values for marks among numbers."
+        )
+
+
+def merge_summaries(name: Name, first: ColumnSummary, second: ColumnSummary) -> ColumnSummary:
+    require_same_kind(name, first, second)
+    for blank, other in ((first, second), (second, first)):
+        if isinstance(blank, LabelSummary) and blank.kind is None:
+            return other.with_gaps(*blank.totals.get(None, (0, 0.0)))
+    return first.merge(second)  # type: ignore[arg-type]

@@ -1,0 +1,181 @@
+"""A table, read once and cut into groups of rows."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastreg._base.parameterised import Parameterised
+from fastreg._base.types import EVERYTHING, Indices, Name
+from fastreg._data.arguments import Arguments
+from fastreg._data.column_stats import column_stats_of
+from fastreg._data.dataset import Dataset, Provenance
+from fastreg._data.encoding.design import Design
+from fastreg._data.encoding.effects import occurring_pairs
+from fastreg._data.encoding.options import Coding, read_options
+from fastreg._data.encoding.terms import Encoding
+from fastreg._data.frame import ModelFrame, Predictors
+from fastreg._data.keys import lacks_key, learn_keys
+from fastreg._data.reading import numeric_dataset
+from fastreg._data.rows import NONE_LEFT_OUT
+from fastreg._data.splits import Partition
+from fastreg._data.tables.arrays import missing_numbers_error
+from fastreg._data.tables.columns import Column, Labels
+from fastreg._data.tables.parts import ReadOnce, TablePart
+from fastreg._data.tables.table import Header, Table
+
+_MOST_COMPARED_CELLS = 2**26  # groups times labels
+
+
+class Grouping:
+    """What concerns the whole table is raised here. What concerns one group waits for its `dataset`."""
+
+    def __init__(
+        self, table: Table, by: Any, given: Mapping[str, Any], encoder: Parameterised | None, coding: Coding
+    ) -> None:
+        self._table, self._coding, names = ReadOnce(table), coding, _key_names(table.header, by)
+        predictors = Predictors.of(self._table, given, read_options(encoder), names)
+        self._frame = frame = predictors.read()
+        self._arguments, self._header = predictors.arguments, Header(predictors.names)
+        self._labels = {
+            name: column
+            for name, column in frame.columns.items()
+            if isinstance(column, Labels) and name not in frame.blank
+        }
+        self._diagnose()
+        self._divide(names)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self._frame.columns)
+
+    def rows(self, group: int) -> Indices:
+        """All of the group's rows, whether they count or not."""
+        return self._partition.test(group)
+
+    def dataset(self, group: int) -> Dataset:
+        """What a plain fit makes of the group's rows, given what the whole table says of each column."""
+        part = TablePart(self._table, rows := self.rows(group), self._header)
+        predictors = Predictors(
+            part, list(self._header.names), self._arguments.take(rows), self._frame.options
+        )
+        if (dataset := numeric_dataset(predictors)) is not None:
+            return dataset
+        frame = predictors.read()
+        if self.sizes[group]:
+            self._require_values(frame)
+        frame = frame.usable(is_whole=True)
+        return frame.encoded(column_stats_of(frame, is_whole=True).learn(self._coding))
+
+    def alike(self) -> list[Indices]:
+        """Sets of groups that have the same labels among their rows of positive weight."""
+        columns = [(column.codes, len(column.labels)) for column in self._labels.values()]
+        for pair in self._frame.options.interactions:
+            if all(name in self._labels for name in pair):
+                first, second = (self._labels[name] for name in pair)
+                codes, occurring, _ = occurring_pairs(first.codes, second.codes, len(second.labels))
+                columns.append((codes, len(occurring)))
+        if not columns:
+            return [np.flatnonzero(self.sizes)]
+        if len(self.sizes) * sum(width for _, width in columns) > _MOST_COMPARED_CELLS:
+            return []
+        marks = np.hstack([self._marks(codes, width) for codes, width in columns])
+        sets: dict[bytes, list[int]] = {}
+        for group in np.flatnonzero(self.sizes).tolist():
+            sets.setdefault(marks[group].tobytes(), []).append(group)
+        return list(map(np.array, sets.values()))
+
+    def shared_encoding(self, alike: Indices) -> Encoding | None:
+        """The encoding that each of these groups would learn, unless it has gaps. None if they differ."""
+        numbers = self._frame.columns.keys() - self._labels.keys() - self._frame.blank
+        for group in alike.tolist():
+            try:
+                dataset = self.dataset(group)
+            except ValueError:
+                continue
+            encoding = dataset.encoding
+            # A group may have too few distinct values for a power, which only its own fit can tell.
+            if encoding.depends_on_rows or any(getattr(part, "degree", 1) > 1 for part in encoding.variables):
+                return None
+            if dataset.n_rows == self.sizes[group] and numbers <= set(encoding.columns):
+                return encoding
+        return None
+
+    def batch(self, groups: Indices, encoding: Encoding) -> Dataset:
+        """The groups' rows of positive weight, one group after another. No value is checked."""
+        stops = self.sizes.cumsum()[groups]
+        runs = map(slice, (stops - self.sizes[groups]).tolist(), stops.tolist())
+        rows = np.concatenate([self._weighted_rows[run] for run in runs])
+        arguments, provenance = self._arguments.take(rows), Provenance(self._table)
+        part = TablePart(self._table, rows, self._header)
+        if encoding.learned is None and (matrix := part.matrix(encoding.columns)) is not None:
+            return Dataset(Design(matrix), arguments, encoding, provenance)
+        columns = {name: self._frame.columns[name].take(rows) for name in encoding.columns}
+        return replace(self._frame, columns=columns, arguments=arguments, provenance=provenance).encoded(
+            encoding
+        )
+
+    def _diagnose(self) -> None:
+        """Only the whole table can show that it was misread."""
+        frame = self._frame
+        kept, left_out = frame.usable_rows(is_whole=True)
+        left_out.require_rows(self._table.n_rows if kept is None else len(kept))
+        frame.check_last_row(kept)
+        # What is wrong with numbers or arguments concerns one group only.
+        rows = EVERYTHING if kept is None else kept
+        texts: dict[Name, Column] = {
+            name: column.take(rows) for name, column in frame.columns.items() if isinstance(column, Labels)
+        }
+        no_targets = Arguments(np.empty((self._table.n_rows, 0))[rows])
+        options = replace(frame.options, interactions=())
+        labels = replace(
+            frame,
+            columns=texts,
+            arguments=no_targets,
+            options=options,
+            provenance=Provenance(left_out=left_out),
+        )
+        stats = column_stats_of(labels, is_whole=True)
+        stats.check_text()
+        stats.warn()
+
+    def _divide(self, names: list[Name]) -> None:
+        """`sizes` count the rows of positive weight."""
+        stray = self._arguments.empty_rows(self._table)
+        if self._frame.options.missing == "drop":
+            stray = stray | lacks_key(self._table, names)
+        kept = np.flatnonzero(~stray) if stray.any() else None
+        table = self._table if kept is None else TablePart(self._table, kept, self._table.header)
+        NONE_LEFT_OUT.require_rows(table.n_rows)
+        self.keys, codes = learn_keys(table, names)
+        self._partition = partition = Partition.from_codes(codes)
+        if kept is not None:
+            partition.rows = kept[partition.rows]
+        self._weighted_rows, self.sizes = partition.rows, np.diff(partition.edges)
+        if (weights := self._arguments.weights) is not None and not weights.all():
+            has_weight = weights[partition.rows] != 0
+            self._weighted_rows = partition.rows[has_weight]
+            self.sizes = np.add.reduceat(has_weight, partition.edges[:-1], dtype=np.intp)
+
+    def _require_values(self, frame: ModelFrame) -> None:
+        """A column that other groups have is not empty in this one, but missing in each row."""
+        lacking = frame.blank - self._frame.blank
+        if frame.options.missing == "drop":
+            frame.blank.difference_update(lacking)
+        elif frame.options.missing == "error" and (numbers := lacking - self._labels.keys()):
+            raise missing_numbers_error(dict.fromkeys(sorted(numbers, key=str), len(frame.arguments.targets)))
+
+    def _marks(self, codes: Indices, n_labels: int) -> np.ndarray:
+        """Groups by labels: whether the label occurs in a row of positive weight."""
+        marks = np.zeros((len(self.sizes), n_labels), dtype=bool)
+        marks[np.repeat(np.arange(len(self.sizes)), self.sizes), codes[self._weighted_rows]] = True
+        return marks
+
+
+def _key_names(header: Header, by: Any) -> list[Name]:
+    is_several = isinstance(by, list) or (isinstance(by, tuple) and by not in header.positions)
+    given = list(by) if is_several else [by]
+    if not given or len(given) > len(header.names) or not all(isinstance(name, Hashable) for name in given):
+        raise ValueError("by must be a column name, or a list of them. Add the keys to the table as columns.")
+    return list(dict.fromkeys(header.find(name, "given as by") for name in given))

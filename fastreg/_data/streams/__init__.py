@@ -1,0 +1,1 @@
+"""Input that arrives in chunks or as a Dask collection."""

@@ -1,0 +1,64 @@
+"""Ordinary and weighted least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from fastreg._base.types import ShowProgress
+from fastreg._data.encoder import Encoder
+from fastreg._data.encoding.design import to_term_order
+from fastreg._data.encoding.options import Coding
+from fastreg._estimators.incremental import Incremental
+from fastreg._estimators.training.training_sets import Request, Training
+from fastreg._inference.covariance import infer
+from fastreg._results.records import Fitted, TargetFit
+from fastreg._solvers.costs import Workload
+from fastreg._solvers.least_squares import least_squares
+
+
+class LinearRegression(Incremental):
+    """Ordinary or weighted least squares, with standard errors and tests in `summary`.
+
+    Minimises::
+
+        sum(w * r**2)
+
+    where ``r`` are the residuals and ``w`` the weights. The first level of each categorical column is its
+    baseline. A term that is a combination of earlier ones is aliased, and gets a coefficient of 0.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastreg as fr
+    >>> table = pd.DataFrame({"price": [1, 2, 3, 4, 5, 6], "store": list("ababab")})
+    >>> table["sales"] = [19.2, 20.9, 14.8, 17.1, 11.0, 13.0]
+    >>> model = fr.LinearRegression().fit(table, "sales")
+    >>> model.coefficients.round(2).to_dict()
+    {'Intercept': 21.04, 'price': -2.01, 'store[b]': 4.01}
+    """
+
+    _solves_batches = True
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        encoder: Encoder | None = None,
+        n_jobs: int | None = None,
+        progress: ShowProgress = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _request(self, given: dict[str, Any]) -> Request:
+        request = super()._request(given)
+        # Without an intercept there is nothing for a dropped level to be measured against.
+        request.coding = Coding(drop_first=request.fit_intercept, known_pairs_only=True)
+        return request
+
+    def _solve(self, training: Training) -> Fitted:
+        problem = training.problem(Workload(all_terms=True))
+        fit = least_squares(problem, training.positions)
+        gaps, n_iter = np.zeros_like(fit.intercepts), np.ones(fit.intercepts.shape, dtype=int)
+        figures = (values.tolist() for values in (fit.intercepts, gaps, fit.residual_squares, n_iter))
+        fits = map(TargetFit, to_term_order(fit.coefs, training.positions), *figures, infer(problem, fit))
+        return Fitted(training.info(problem), list(fits))

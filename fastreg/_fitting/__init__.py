@@ -1,1 +1,0 @@
-"""Chooses the kernel by shape and returns paths of coefficients. Knows nothing of pandas."""

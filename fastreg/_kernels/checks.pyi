@@ -1,0 +1,6 @@
+from fastreg._base.types import Floats
+
+def points_below(
+    share: float, residual_squares: Floats, target_squares: Floats, term_squares: Floats, coefs: Floats
+) -> list[int]: ...
+def to_entry_alphas(neg_gradients: Floats, rising: Floats, falling: Floats) -> None: ...

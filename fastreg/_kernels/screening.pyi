@@ -1,3 +1,0 @@
-from fastreg._data.design import Floats
-
-def to_entry_alphas(slopes: Floats, rising: Floats, falling: Floats) -> None: ...

@@ -1,1 +1,0 @@
-"""The estimators, paths and grouped models that users hold, and their files."""

@@ -1,1 +1,0 @@
-"""The seven estimators, and the classes that they are built from."""

@@ -1,1 +1,0 @@
-"""One model for each group of a table's rows."""

@@ -1,1 +1,0 @@
-"""Fitted models to and from the JSON files that docs/format.md describes."""

@@ -1,0 +1,80 @@
+"""The penalty: as the user specifies it, and frozen into numbers for one training set."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._base.types import Floats, Indices, Mask
+from fastreg._data.encoding.design import to_stored_order
+
+_UNBOUNDED = np.array([[-np.inf], [np.inf]])
+
+
+class PenaltySpec(NamedTuple):
+    """Everything about a penalty but alpha and the data. Arrays run over the terms."""
+
+    l1_ratio: float
+    standardize: bool
+    # Whether alpha is set against the residual sum of squares, as in `Ridge`, and not half their mean.
+    against_rss: bool = False
+    factors: Floats | None = None
+    limits: Floats | None = None  # a row of lower and one of upper bounds. Both are 0 for a term left out
+    is_bounded: bool = False  # whether there are limits beyond those of the terms that are left out
+
+    @property
+    def is_ridge(self) -> bool:
+        """Whether the solution is one linear solve at every alpha."""
+        return self.l1_ratio == 0 and not self.is_bounded
+
+    def in_stored_order(self, positions: Indices | None) -> "PenaltySpec":
+        if positions is None:
+            return self
+        arrays = (self.factors, self.limits)
+        factors, limits = (None if own is None else to_stored_order(own, positions) for own in arrays)
+        return self._replace(factors=factors, limits=limits)
+
+    def freeze(self, weight: Any, term_squares: Floats, target_squares: Floats) -> "Penalty":
+        """Fix the scales from a training set's total weight and sums of squares, as a `Problem` has them."""
+        variances = (term_squares.T / weight).T if self.standardize else np.ones(term_squares.shape)
+        l1, ridge_weights = (np.sqrt(variances).T * (self.l1_ratio * weight)).T, variances
+        if self.factors is not None:
+            l1, ridge_weights = l1 * self.factors, variances * self.factors
+        if self.against_rss or self.l1_ratio == 1:
+            scales = np.zeros(target_squares.shape) + self.against_rss
+        else:
+            # As in glmnet, the target is standardised too. A constant one has no scale, and needs none.
+            spreads = np.sqrt(target_squares / weight + (target_squares == 0)) ** self.standardize
+            scales = (1 - self.l1_ratio) * weight / spreads
+        limits = _UNBOUNDED.repeat(term_squares.shape[-1], 1) if self.limits is None else self.limits
+        return Penalty(self, l1, ridge_weights, scales, limits[0], limits[1])
+
+
+class Penalty(NamedTuple):
+    """alpha * sum(l1 * |b| + l2 * b^2 / 2) for lower <= b <= upper, added to half the residual squares.
+
+    The solvers take it as given, and never scale it by the problem that they are solving. So a problem
+    can be reweighted, as a Newton step does, without changing the objective.
+    """
+
+    spec: PenaltySpec
+    l1: Floats
+    ridge_weights: Floats  # l2, apart from a factor for each target, so that targets can share a spectrum
+    ridge_scales: Floats
+    lower: Floats
+    upper: Floats
+
+    def l2(self, target: int) -> Floats:
+        return self.ridge_weights * self.ridge_scales[target, ..., None]
+
+    def movable(self, term_squares: Floats) -> Mask:
+        """The terms that vary, and are not left out."""
+        return (term_squares > 0) & (self.lower < self.upper)
+
+    @property
+    def is_unconstrained(self) -> Mask:
+        """The terms that have neither a penalty factor above 0 nor a bound."""
+        return (self.spec.factors == 0) & (self.lower == -np.inf) & (self.upper == np.inf)
+
+    def value(self, target: int, coefs: Floats) -> float:
+        """At alpha 1."""
+        return float((self.l1 * np.abs(coefs) + self.l2(target) * coefs**2 / 2).sum())

@@ -1,0 +1,93 @@
+"""From the record of a fit to its summary."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastreg._base.errors import quoted
+from fastreg._inference.significance import coefficient_tests, fit_statistics, unidentified_terms
+from fastreg._reports.least_squares_summary import LeastSquaresSummary
+from fastreg._reports.penalised_summary import PenalisedSummary, Validation
+from fastreg._reports.summary import Summary
+from fastreg._results.records import CVResult, Fitted, TargetFit, TrainingInfo
+
+_QUARTILES = ["Min", "1Q", "Median", "3Q", "Max"]
+
+
+def summarise(estimator: str, fitted: Fitted, confidence: float) -> Summary:
+    """`fitted` has one target."""
+    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {quoted([confidence])}.")
+    info, (fit,), terms = fitted.info, fitted.fits, fitted.info.encoding.terms
+    kind, figures = (
+        _penalised(info, fit) if fit.inference is None else _least_squares(info, fit, float(confidence))
+    )
+    table = pd.DataFrame(figures.pop("table"), pd.Index(["Intercept", *terms], name="term"))
+    title = f"{estimator} of {info.target_names[0]}" if info.target_names else estimator
+    levels = frozenset(terms[term] for block in info.encoding.level_blocks for term in block.tolist())
+    return kind(
+        title,
+        table.iloc[int(not info.fit_intercept) :],
+        info.n_rows,
+        info.n_dropped,
+        _levels=levels,
+        **figures,
+    )
+
+
+def _least_squares(
+    info: TrainingInfo, fit: TargetFit, confidence: float
+) -> tuple[type[Summary], dict[str, Any]]:
+    assert fit.inference is not None
+    (_, aliased, quantiles), names = fit.inference, ["Intercept", *info.encoding.terms]
+    df_model, unidentified = (
+        len(fit.coefs) - len(aliased),
+        unidentified_terms(info.encoding.level_blocks, aliased),
+    )
+    df_resid = info.n_rows - info.fit_intercept - df_model
+    statistics = fit_statistics(info.target_squares.item(), fit.residual_squares, df_model, df_resid)
+    # Terms that share one list of parents, as thousands do on wide data, go on sharing it.
+    lists = {id(parents): parents for parents in aliased.values()}
+    named = {key: [names[parent + 1] for parent in parents] for key, parents in lists.items()}
+    name = "Residuals" if info.weight == info.n_rows else "Weighted residuals"
+    return LeastSquaresSummary, statistics._asdict() | {
+        "table": coefficient_tests(
+            np.append(fit.intercept, fit.coefs), fit.inference, unidentified, statistics, confidence
+        ),
+        "confidence": confidence,
+        "aliased": {names[term + 1]: named[id(parents)] for term, parents in aliased.items()},
+        "unidentified": [names[term] for term in unidentified],
+        "residual_quantiles": None
+        if quantiles is None
+        else pd.Series(quantiles, _QUARTILES, name=name, copy=True),
+    }
+
+
+def _penalised(info: TrainingInfo, fit: TargetFit) -> tuple[type[Summary], dict[str, Any]]:
+    assert fit.penalty is not None
+    (alpha, relax, spec), total = fit.penalty, info.target_squares.item()
+    penalty = spec.freeze(info.weight, info.term_squares, info.target_squares)
+    objective = fit.residual_squares + 2 * alpha * penalty.value(0, fit.coefs)
+    standardized = np.append(np.nan, fit.coefs * info.term_scales)
+    return PenalisedSummary, {
+        "table": {"estimate": np.append(fit.intercept, fit.coefs), "standardized": standardized},
+        "r2": 1 - fit.residual_squares / total if total else np.nan,
+        "alpha": alpha,
+        "l1_ratio": fit.penalty.shown_l1_ratio,
+        "relax": relax,
+        "standardize": spec.standardize,
+        "has_factors": spec.factors is not None,
+        "objective": objective if spec.against_rss else objective / (2 * info.weight),
+        "gap": fit.gap,
+        "rmse": (fit.residual_squares / info.weight) ** 0.5,
+        "cv": None if fit.search is None else _validation(fit.search),
+    }
+
+
+def _validation(search: CVResult) -> Validation:
+    results = pd.DataFrame(search.results)
+    places = {"min": search.best} | ({"1se": search.within_one_se} if search.n_folds > 1 else {})
+    points = results.iloc[list(places.values())].set_axis(list(places))
+    return Validation(search.n_folds, len(results), points, "min" if search.chosen == search.best else "1se")

@@ -1,0 +1,167 @@
+"""All that a fit leaves behind, as plain records. Arrays over terms are in term order.
+
+Copies of an estimator, its paths and its groups share these records, so a finished one is never changed.
+In the record of a batch of groups, whatever differs between groups has a first axis that runs over them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastreg._base.errors import quoted
+from fastreg._base.types import Floats, lazy
+from fastreg._data.encoding.terms import Encoding
+from fastreg._inference.covariance import Inference
+from fastreg._problem.penalty import PenaltySpec
+from fastreg._solvers.solution import Solution
+
+CV_COLUMNS = ("l1_ratio", "relax", "alpha", "mse", "se", "nonzero")
+
+
+@dataclass(slots=True)
+class TrainingInfo:
+    """About the training data."""
+
+    encoding: Encoding
+    target_names: list[Any] | None
+    single_target: bool
+    fit_intercept: bool
+    n_rows: int  # of positive weight
+    n_dropped: int
+    weight: float
+    # Weighted sums of squares: about the mean with an intercept, else about zero.
+    term_squares: Floats
+    target_squares: Floats
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.target_squares)
+
+    @property
+    def targets(self) -> list[Any]:
+        """Their names, or else their positions."""
+        return self.target_names or list(range(self.n_targets))
+
+    @property
+    def term_scales(self) -> Floats:
+        """What a coefficient is multiplied by to standardise it."""
+        return (self.term_squares / self.weight) ** 0.5
+
+    def place_of(self, target: Any) -> int:
+        """The position of a target, given its name or position. None will do when there is only one."""
+        if target is None and self.n_targets == 1:
+            return 0
+        for choices in (self.targets, range(self.n_targets)):
+            if target in choices:
+                return choices.index(target)
+        raise ValueError(f"target must be one of {quoted(self.targets)}, not {quoted([target])}.")
+
+    def only(self, place: int) -> "TrainingInfo":
+        """As if one target had been fitted alone."""
+        own = slice(place, place + 1)
+        names = self.target_names and self.target_names[own]
+        return replace(self, target_names=names, single_target=True, target_squares=self.target_squares[own])
+
+
+class ChosenPenalty(NamedTuple):
+    """The settings that a fit was made with; the estimator's own may have changed since."""
+
+    alpha: float
+    relax: float
+    spec: PenaltySpec
+
+    @property
+    def shown_l1_ratio(self) -> float | None:
+        """In files and summaries, None marks the scale that `Ridge` gives alpha."""
+        return None if self.spec.against_rss else self.spec.l1_ratio
+
+
+@dataclass
+class PathFit:
+    """One target's fits at falling alphas: the record behind a `Path`."""
+
+    solution: Solution  # whose columns are positions among the terms
+    find_df: Callable[[], Floats]
+    parameters: dict[str, Any]  # of an estimator that would fit any one of the points
+    penalty: ChosenPenalty  # of every point, apart from its alpha
+
+    @lazy
+    def df(self) -> Floats:
+        return self.find_df()
+
+    def at(self, point: int, n_terms: int) -> "TargetFit":
+        penalty = self.penalty._replace(alpha=self.solution.alphas.item(point))
+        return TargetFit.at(self.solution, point, n_terms, penalty)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # `find_df` may hold training rows; its result does not.
+        return vars(self) | {"find_df": self.df.copy, "df": self.df}
+
+
+@dataclass(slots=True)
+class CVResult:
+    """How cross-validation chose a penalty."""
+
+    results: dict[str, Floats]  # the CV_COLUMNS, with a value for each point tried
+    best: int  # the point of least error
+    within_one_se: int
+    chosen: int
+    n_folds: int
+    path: PathFit  # at the chosen l1_ratio and relax
+
+
+@dataclass(slots=True)
+class TargetFit:
+    coefs: Floats
+    intercept: float
+    gap: float
+    residual_squares: float
+    n_iter: int
+    inference: Inference | None = None
+    penalty: ChosenPenalty | None = None
+    search: CVResult | None = None
+
+    @classmethod
+    def at(cls, solution: Solution, point: int | slice, n_terms: int, penalty: ChosenPenalty) -> Self:
+        """From a solution whose columns are positions among the terms."""
+        intercept, gap, squares, n_iter = (values[point] for values in solution.figures)
+        figures = intercept.tolist(), gap.tolist(), squares.tolist(), n_iter.astype(int).tolist()
+        return cls(solution.full_coefs(point, n_terms), *figures, None, penalty)
+
+
+@dataclass(slots=True)
+class Fitted:
+    info: TrainingInfo
+    fits: list[TargetFit]  # one for each target
+    worst_gap: float = (
+        0.0  # of every solve, those on folds included. It decides the warning, and is not saved
+    )
+
+    def only(self, target: Any) -> "Fitted":
+        place = self.info.place_of(target)
+        return Fitted(self.info.only(place), [self.fits[place]])
+
+    def member(self, place: int) -> "Fitted":
+        """One group's record, from that of a batch."""
+
+        def pick(record: Any, *names: str) -> Any:
+            values = {name: getattr(record, name)[place] for name in names}
+            return replace(
+                record,
+                **{name: own.item() if isinstance(own, np.generic) else own for name, own in values.items()},
+            )
+
+        fits = [pick(fit, "coefs", "intercept", "gap", "residual_squares", "n_iter") for fit in self.fits]
+        for fit in fits:
+            fit.inference = fit.inference and Inference(*map(itemgetter(place), fit.inference))
+        return Fitted(pick(self.info, "n_rows", "weight", "term_squares", "target_squares"), fits)
+
+
+def read_only(array: Floats) -> Floats:
+    """A record's array as users get it, so that an edit is an error and not a corrupted model."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

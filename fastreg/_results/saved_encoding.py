@@ -1,0 +1,130 @@
+"""An encoding as JSON values."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+from fastreg._base.types import Name
+from fastreg._data.encoding.effects import Dummies, Effect, SeenPairs, effect_of
+from fastreg._data.encoding.options import HIGHEST_DEGREE, MISSING_POLICIES, UNSEEN_POLICIES
+from fastreg._data.encoding.polynomials import Recurrence
+from fastreg._data.encoding.terms import Encoding
+from fastreg._data.encoding.variables import Factor, Number, Variable
+from fastreg._results.codecs import (
+    COUNT,
+    FINITE,
+    LABELS,
+    NAME,
+    POSITIVE,
+    Codec,
+    count,
+    distinct,
+    finite,
+    listed,
+    optional,
+    plain,
+    record,
+    require,
+)
+
+_MOST_FEATURES = 2**40
+
+
+def _encoding(features: Any, missing: str, unseen: str, variables: Any, interactions: Any) -> Encoding:
+    if variables is None:
+        require(not interactions and missing != "impute", "the variables are absent")
+        return Encoding(features, None, missing, unseen)
+    by_name = {variable.name: variable for variable in variables}
+    require(0 < len(by_name) == len(variables), "the variables are absent or repeated")
+    if isinstance(features, range):
+        require(all(type(name) is int and name in features for name in by_name), "a variable is no feature")
+    else:
+        require(list(by_name) == [name for name in features if name in by_name], "a variable is no feature")
+    for variable in variables:
+        _check_variable(variable, missing, unseen)
+    pairs = (_interaction(by_name, unseen, **interaction) for interaction in interactions)
+    return Encoding(features, (*(effect_of((variable,)) for variable in variables), *pairs), missing, unseen)
+
+
+def _check_variable(variable: Variable, missing: str, unseen: str) -> None:
+    if isinstance(variable, Factor):
+        require((variable.baseline or 0) < len(variable.levels), "a baseline is not one of the levels")
+        _check_shares(variable.shares, len(variable.levels), unseen)
+        return
+    require((variable.fill is not None) == (missing == "impute"), "an imputed value is invalid")
+    if (basis := variable.recurrence) is not None:
+        require(1 < variable.degree == len(basis.shifts) == len(basis.norms) - 1, "a polynomial is invalid")
+
+
+def _check_shares(shares: tuple[float, ...] | None, size: int, unseen: str) -> None:
+    require((shares is not None) == (unseen == "average"), "the shares do not match the policy")
+    require(
+        shares is None or (len(shares) == size and math.isclose(sum(shares), 1)),
+        "the shares do not add up to 1",
+    )
+
+
+def _interaction(
+    by_name: dict[Name, Variable], unseen: str, columns: Any, combinations: Any, seen: Any
+) -> Effect:
+    require(len(columns) == 2 and by_name.keys() >= set(columns), "an interaction is not of two variables")
+    first, second = (by_name[name] for name in columns)
+    if not (isinstance(first, Factor) and isinstance(second, Factor)):
+        require(combinations is None and seen is None, "an interaction with a number has combinations")
+        return effect_of((first, second))
+    require(combinations is not None, "the combinations are absent")
+    if seen is not None:
+        require(set(combinations) <= set(seen.pairs), "a combination was never seen")
+        _check_shares(seen.shares, len(seen.pairs), unseen)
+    for pairs in combinations, seen.pairs if seen else ():
+        bounded = [*pairs, len(first.levels) * len(second.levels)]
+        require(
+            all(low < high for low, high in pairwise(bounded)), "the combinations are out of order or range"
+        )
+    return Dummies((first, second), combinations, seen)
+
+
+def _encoding_fields(encoding: Encoding) -> dict[str, Any]:
+    if encoding.learned is None:
+        return {"variables": None, "interactions": ()}
+    return {"interactions": encoding.learned[len(encoding.variables) :]}
+
+
+def _interaction_fields(effect: Effect) -> dict[str, Any]:
+    columns = {"columns": [variable.name for variable in effect.variables]}
+    return columns if isinstance(effect, Dummies) else columns | dict.fromkeys(["combinations", "seen"])
+
+
+_NAMES, _N_FEATURES = distinct(listed(NAME), "columns"), count(1, _MOST_FEATURES - 1)
+_SHARES, _PAIRS = optional(listed(finite(0))), listed(COUNT)
+_RECURRENCE = record(Recurrence, centre=FINITE, scale=POSITIVE, shifts=listed(FINITE), norms=listed(POSITIVE))
+_NUMBER = record(
+    Number,
+    name=NAME,
+    degree=count(1, HIGHEST_DEGREE),
+    recurrence=optional(_RECURRENCE),
+    fill=optional(FINITE),
+)
+_FACTOR = record(
+    Factor, name=NAME, levels=distinct(LABELS, "levels"), baseline=optional(COUNT), shares=_SHARES
+)
+_VARIABLE = Codec(
+    lambda variable: (_FACTOR if isinstance(variable, Factor) else _NUMBER).write(variable),
+    lambda saved: (_FACTOR if isinstance(saved, dict) and "levels" in saved else _NUMBER).read(saved),
+)
+_SEEN = record(SeenPairs, pairs=_PAIRS, shares=_SHARES)
+_INTERACTION = record(
+    dict, _interaction_fields, columns=_NAMES, combinations=optional(_PAIRS), seen=optional(_SEEN)
+)
+SAVED_ENCODING = record(
+    _encoding,
+    _encoding_fields,
+    features=Codec(
+        lambda features: len(features) if isinstance(features, range) else _NAMES.write(features),
+        lambda saved: range(_N_FEATURES.read(saved)) if type(saved) is int else _NAMES.read(saved),
+    ),
+    missing=plain(str, MISSING_POLICIES.__contains__, "a policy is unknown"),
+    unseen=plain(str, UNSEEN_POLICIES.__contains__, "a policy is unknown"),
+    variables=optional(listed(_VARIABLE)),
+    interactions=listed(_INTERACTION),
+)

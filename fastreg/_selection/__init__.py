@@ -1,0 +1,1 @@
+"""Choosing a penalty: folds, cross-validation and information criteria."""

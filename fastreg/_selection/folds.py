@@ -1,0 +1,102 @@
+"""The training problems and held-out errors of cross-validation, from moments or from rows."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastreg._base.errors import RowsGoneError
+from fastreg._base.types import EVERYTHING, Floats
+from fastreg._data.dataset import Dataset
+from fastreg._data.splits import Partition, Splits
+from fastreg._kernels.blas import matmul
+from fastreg._problem.centred_rows import CentredRows
+from fastreg._problem.forms import Context, GramProblem, Problem, repair_squares
+from fastreg._problem.moments import Moments, all_but_one, moments_by_set
+from fastreg._solvers import costs
+from fastreg._solvers.costs import Method, Workload
+from fastreg._solvers.solution import Solution
+from fastreg._solvers.solver import problem_of
+
+
+class Fold(NamedTuple):
+    training: Callable[[], Problem]  # made on demand, because one that is held as rows may copy them
+    held_rows: Callable[[Floats], CentredRows]  # the held-out rows, about the centres that it is given
+    weight: float  # of those rows
+    held_moments: Moments | None = None  # the quicker way to their errors
+
+    def errors(self, training: Problem, target: int, solution: Solution) -> Floats:
+        """The held-out mean squared error at each point of a path on the training problem."""
+        columns, coefs, n_terms = solution.columns, solution.coefs, training.n_terms
+
+        def from_rows(points: list[int] | slice) -> Floats:
+            return self.held_rows(training.means).residual_squares(target, columns, coefs[points])
+
+        if (held := self.held_moments) is None:
+            return from_rows(EVERYTHING) / self.weight
+        drift, total = held.means_from(training.means), held.squares[n_terms + target]
+        mean_residuals = drift[n_terms + target] - coefs.dot(drift[:n_terms][columns])
+        unexplained = matmul(coefs, held.products[:n_terms][columns][:, columns])
+        unexplained -= 2 * held.products[n_terms + target, columns]
+        spread = np.maximum(total + np.einsum("ij,ij->i", unexplained, coefs), 0)
+        squares = spread + self.weight * mean_residuals**2
+        if not repair_squares(squares, total, held.squares[:n_terms][columns], coefs, from_rows):
+            raise RowsGoneError(
+                "The terms are so nearly dependent, or fit y so closely, that one pass over the chunks lacks "
+                "the digits to cross-validate them. Give fit a list of chunks or a function that returns them."
+            )
+        return squares / self.weight
+
+
+def folds_of(
+    data: Dataset, splits: Splits, workload: Workload, context: Context
+) -> tuple[Problem, list[Fold]]:
+    """The problem of all the rows, and the folds."""
+    as_gram = costs.prefers_gram(data, workload, copies=4)
+
+    def training_rows(fold: int | None) -> Dataset:
+        return data if fold is None else data.take(splits.train(fold))
+
+    def from_moments(moments: Moments, fold: int | None) -> Problem:
+        costs.ran(Method.GRAM)
+        return GramProblem(moments, data.n_rows, context, partial(training_rows, fold))
+
+    def from_rows(fold: int | None) -> Problem:
+        if (rows := training_rows(fold)).n_rows == 0:
+            raise ValueError("cv leaves a fold with no training rows that count. Choose other folds.")
+        return problem_of(rows, context, as_gram)
+
+    def held_rows(fold: int, centres: Floats) -> CentredRows:
+        return CentredRows(data.take(splits.test(fold)), centres, context.workers)
+
+    if as_gram and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
+        held = moments_by_set(data.take(splits.rows), splits.edges, context.workers)
+        return folds_from_moments(held, from_moments, held_rows)
+    weights = [data.take(splits.test(fold)).weight for fold in range(len(splits))]
+    folds = [
+        Fold(partial(from_rows, fold), partial(held_rows, fold), weight)
+        for fold, weight in enumerate(weights)
+    ]
+    return from_rows(None), folds
+
+
+def folds_from_moments(
+    held: Sequence[Moments],
+    to_problem: Callable[[Moments, int | None], Problem],
+    held_rows: Callable[[int, Floats], CentredRows],
+) -> tuple[Problem, list[Fold]]:
+    """The same from the moments of two or more folds that share out the rows.
+
+    `to_problem` is given the moments of the rows outside a fold, or with None, those of all the rows.
+    """
+    others, total = all_but_one(held)
+
+    def training(fold: int) -> Problem:
+        return to_problem(others(fold), fold)
+
+    folds = [
+        Fold(partial(training, fold), partial(held_rows, fold), float(moments.weight), moments)
+        for fold, moments in enumerate(held)
+    ]
+    return to_problem(total, None), folds

@@ -1,0 +1,116 @@
+"""Lasso and elastic-net paths: the compiled path solver, on all the terms or on working sets of them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastreg._base.indexing import as_indices
+from fastreg._base.types import EVERYTHING, Floats, Indices, Selection, lazy
+from fastreg._kernels.checks import to_entry_alphas
+from fastreg._kernels.path_solver import PathSolver
+from fastreg._kernels.quadratic import GramQuadratic
+from fastreg._problem.forms import Problem
+from fastreg._problem.penalty import Penalty
+from fastreg._solvers import costs
+from fastreg._solvers.screening import ScreenedPath
+from fastreg._solvers.solution import Solution, Stopping
+from fastreg._solvers.working_set import Quadratics
+
+_NO_CORRELATION = 1e-13  # a correlation this small is what rounding leaves of one that is zero
+
+
+class LassoSolver:
+    """For one target of one problem."""
+
+    def __init__(self, problem: Problem, penalty: Penalty, stopping: Stopping, target: int) -> None:
+        self.problem, self.penalty, self.stopping, self.target = problem, penalty, stopping, target
+        self.quadratics, self._l2 = Quadratics(problem, target), penalty.l2(target)
+
+    def path(self, alphas: Floats, known: Solution | None = None) -> Solution:
+        """Solve at falling alphas, continuing from any known solutions."""
+        if costs.prefers_screening(self.problem):
+            return ScreenedPath(self, known).solve(alphas)
+        return self.solve_on(EVERYTHING, alphas, known)
+
+    def solve_on(self, columns: Selection, alphas: Floats, known: Solution | None) -> Solution:
+        """With every other coefficient held at zero."""
+        if known is None:
+            return self._descend(columns, alphas, PathSolver.solve, alphas)
+        start = np.ascontiguousarray(known.coefs_on(as_indices(columns, self.problem.n_terms)))
+        return self._descend(columns, alphas, PathSolver.solve, alphas, known.alphas, start)
+
+    def refit(self, solution: Solution) -> Solution:
+        """At each point, least squares on the selected terms."""
+        selected = np.ascontiguousarray(solution.coefs).reshape(
+            -1, len(solution.alphas), solution.coefs.shape[1]
+        )
+        return self._descend(solution.columns, solution.alphas, PathSolver.refit, selected)
+
+    def _descend(
+        self, columns: Selection, alphas: Floats, method: Callable[..., Any], *given: Floats
+    ) -> Solution:
+        """Call a method of the kernel. If iterative descent is slow to converge, start again and factor."""
+        problem, penalty, workers, (tol, max_iter) = (
+            self.problem,
+            self.penalty,
+            self.problem.workers,
+            self.stopping,
+        )
+        quadratic, rounds = self.quadratics.on(columns), max_iter
+        if not isinstance(quadratic, GramQuadratic):
+            rounds = min(costs.rounds_before_factoring(problem.rows.design, quadratic.size), max_iter)
+        l1, l2 = np.array([penalty.l1[..., columns], self._l2[..., columns]]).reshape(2, -1, quadratic.size)
+        bounds = penalty.lower[columns], penalty.upper[columns]
+        kernel = PathSolver(quadratic, l1, l2, *bounds, tol, rounds, workers.control)
+        coefs, gaps, *figures = workers.run(
+            partial(method, kernel, *given), costs.path_cost(quadratic.size, len(alphas))
+        )
+        if rounds == max_iter or gaps.max() <= tol:
+            return Solution(
+                alphas, columns, coefs, problem.intercepts(self.target, columns, coefs), gaps, *figures
+            )
+        self.quadratics.must_factor = True
+        workers.advance(-len(alphas))
+        return self._descend(columns, alphas, method, *given)
+
+    def largest_alpha(self) -> float:
+        """The smallest alpha at which every penalised term is zero."""
+        problem, entry_alphas = self.problem, self._first_entry_alphas
+        norms = np.sqrt(problem.term_squares) * np.sqrt(problem.target_squares[self.target])
+        largest = float(
+            entry_alphas.max(where=entry_alphas * self.penalty.l1 > _NO_CORRELATION * norms, initial=0)
+        )
+        # With unpenalised terms it rests on an inexact solve, and must still let no other term in.
+        return largest * (1 + 1e-9) if len(self.unpenalised) else largest
+
+    def entry_alphas(self, solution: Solution | None) -> Floats:
+        """For each point and term: the alpha below which the term would leave zero, given that point."""
+        if solution is None:
+            return self._first_entry_alphas[None]
+        return self._to_entry_alphas(
+            self.problem.neg_gradient(self.target, solution.columns, solution.coefs)[0]
+        )
+
+    @lazy
+    def _first_entry_alphas(self) -> Floats:
+        """Given the model of the unpenalised terms alone."""
+        if len(self.unpenalised) == 0:
+            return self._to_entry_alphas(self.problem.correlations[self.target, None].copy())[0]
+        return self.entry_alphas(self.solve_on(self.unpenalised, np.zeros(1), None))[0]
+
+    @lazy
+    def unpenalised(self) -> Indices:
+        return np.flatnonzero(self.penalty.movable(self.problem.term_squares) & (self.penalty.l1 == 0))
+
+    @lazy
+    def _reciprocal_l1(self) -> tuple[Floats, Floats]:
+        """For a rising and for a falling coefficient. It is 0 where a bound is in the way, or l1 is 0."""
+        l1, is_movable = self.penalty.l1, self.penalty.movable(self.problem.term_squares)
+        reciprocals = np.divide(1.0, l1, out=np.zeros(len(l1)), where=is_movable & (l1 > 0))
+        return reciprocals * (self.penalty.upper > 0), -reciprocals * (self.penalty.lower < 0)
+
+    def _to_entry_alphas(self, neg_gradients: Floats) -> Floats:
+        to_entry_alphas(neg_gradients, *self._reciprocal_l1)
+        return neg_gradients

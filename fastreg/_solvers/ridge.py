@@ -1,0 +1,199 @@
+"""Ridge paths. Each method in `RIDGE_METHODS` takes the alphas that those before it left unsettled."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, cast
+
+import numpy as np
+
+from fastreg._base.errors import RowsGoneError
+from fastreg._base.indexing import row_blocks
+from fastreg._base.limits import require_memory
+from fastreg._base.types import EVERYTHING, Floats, Indices, Mask, lazy
+from fastreg._kernels.path_solver import CLOSE_FIT_SHARE
+from fastreg._problem.forms import GramProblem, Problem
+from fastreg._problem.penalty import Penalty
+from fastreg._solvers import costs
+from fastreg._solvers.costs import Method
+from fastreg._solvers.krylov import NormalEquations
+from fastreg._solvers.ridge_system import CORRECTABLE, WELL_CONDITIONED, RidgeFits, RidgeSystem
+from fastreg._solvers.solution import Solution, Stopping
+from fastreg._solvers.spectra import DualSpectrum, PrimalSpectrum
+
+_ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
+_AS_GOOD_AS_CHOLESKY = 1e-14  # the relative residual of conjugate gradients
+
+
+class RidgeSolver:
+    """For all the targets of one problem, which share its factorisations."""
+
+    def __init__(self, problem: Problem, penalty: Penalty, stopping: Stopping, for_leverages: bool) -> None:
+        self.problem, self.stopping, self.scales = problem, stopping, penalty.ridge_scales
+        self.system, self._for_leverages = RidgeSystem(problem, penalty), for_leverages
+        self.spectrum_size = costs.spectrum_size(problem, for_leverages)
+        self._last_solve: dict[float, tuple[Floats, float]] = {}
+
+    def path(self, target: int, alphas: Floats) -> Solution:
+        problem, system, total = self.problem, self.system, self.problem.target_squares[target]
+        purpose = f"A ridge path of {len(alphas):,} alphas on {problem.n_terms:,} terms"
+        require_memory(32.0 * len(alphas) * problem.n_terms, purpose, "Ask for fewer alphas.")
+        path = _Path(target, total, alphas * self.scales[target], len(system.columns))
+        chosen = costs.ridge_methods(problem, self.spectrum_size == 0, len(alphas), system.weights)
+        for method, solve in RIDGE_METHODS.items():
+            if method in chosen and path.is_pending.any():
+                costs.ran(method)
+                solve(self, path)
+        problem.workers.advance(len(alphas))
+        columns = EVERYTHING if len(system.columns) == problem.n_terms else system.columns
+        intercepts, gaps = problem.intercepts(target, columns, path.coefs), 2 * path.gaps / (total or 1)
+        return Solution(alphas, columns, path.coefs, intercepts, gaps, path.squares, path.n_iter)
+
+    def alpha_range(self, target: int) -> tuple[float, float]:
+        """From an alpha that shrinks every direction to almost nothing, to one that hardly shrinks any."""
+        if self.spectrum_size:
+            values = self.spectrum.significant_values
+        else:
+            penalised = self.system.weights > 0
+            trace = (self.system.squares[penalised] / self.system.weights[penalised]).sum()
+            values = np.array([trace / max(1, min(self.problem.n_rows, int(penalised.sum())))])
+        values = values if values.any() else np.ones(1)
+        return 1e3 * values.max() / self.scales[target], 1e-4 * values.min() / self.scales[target]
+
+    @lazy
+    def spectrum(self) -> PrimalSpectrum | DualSpectrum:
+        costs.ran(Method.REDUCTION)
+        if isinstance(self.problem, GramProblem):
+            return PrimalSpectrum(self.problem, self.system, self._for_leverages)
+        return DualSpectrum(self.problem, self.system.columns, self.system.weights, self._for_leverages)
+
+    @lazy
+    def _least_norm_dual(self) -> DualSpectrum:
+        return DualSpectrum(self.problem, self.system.columns, self.system.squares, self._for_leverages)
+
+    @lazy
+    def _equations(self) -> NormalEquations:
+        return NormalEquations(self.problem, self.system.columns, self.system.weights)
+
+    def by_spectrum(self, path: "_Path") -> None:
+        """One reduction serves every alpha, but loses digits at those far below its largest eigenvalue."""
+        least, most = self.spectrum.values.min(initial=np.inf), self.spectrum.values.max(initial=0)
+        if (points := (path.strengths > 0) & (least + path.strengths > WELL_CONDITIONED / 10 * most)).any():
+            fits = self.spectrum.fits(path.target, path.strengths[points])
+            path.keep(points, fits, fits.gaps <= _ACCURATE * path.total)
+
+    def by_lanczos(self, path: "_Path") -> None:
+        """One Krylov basis serves every alpha. What it leaves rough is a start for conjugate gradients."""
+        if len(points := np.flatnonzero(path.strengths > 0)) == 0:
+            return
+        tol, max_iter = self.stopping
+        coefs = self._equations.solve_all(path.target, path.strengths[points], 1e-2 * tol, max_iter)
+        for block in row_blocks(len(coefs), max(coefs.shape[1], self.problem.n_rows), least_rows=8):
+            self._keep_iterate(path, points[block], coefs[block], self._equations.steps)
+
+    def by_trial_conjugate_gradients(self, path: "_Path") -> None:
+        """They stand in for Cholesky only if they are as accurate before they have cost as much."""
+        most = min(costs.trial_steps(self.problem.rows.data), self.stopping.max_iter)
+        for point, strength in path.pending():
+            if strength > 0:
+                coefs = self._equations.solve(
+                    path.target, strength, path.start(point), _AS_GOOD_AS_CHOLESKY, most
+                )
+                if self._equations.steps < most:
+                    self._keep_iterate(path, point, coefs[None], self._equations.steps)
+                    path.is_pending[point] = False
+
+    def by_cholesky(self, path: "_Path") -> None:
+        for point, strength in path.pending():
+            coefs, conditioning = self._for_all_targets(strength, self._corrected_cholesky)
+            if conditioning > CORRECTABLE:
+                path.keep(
+                    point, self.system.checked(path.target, path.strengths[point], coefs[path.target, None])
+                )
+
+    def by_dual_cholesky(self, path: "_Path") -> None:
+        for point, strength in path.pending():
+            if strength > 0 or len(self.system.columns) >= self.problem.n_rows:
+                dual = cast(DualSpectrum, self.spectrum) if strength > 0 else self._least_norm_dual
+                duals, conditioning = self._for_all_targets(strength, dual.duals_by_cholesky)
+                if conditioning > WELL_CONDITIONED:
+                    fits = dual.fits(path.target, path.strengths[point], duals[path.target, None])
+                    path.keep(point, fits, fits.gaps <= _ACCURATE * path.total)
+
+    def by_svd(self, path: "_Path") -> None:
+        """The slowest, and right however nearly dependent the terms are."""
+        system = self.system
+        for point, strength in path.pending():
+            coefs = (system.singular if strength > 0 else system.least_norm_singular).coefs(
+                path.target, strength
+            )
+            rounding = 0.0 if strength > 0 else self.problem.storage_rounding()[system.columns]
+            path.keep(point, system.checked(path.target, path.strengths[point], coefs[None], None, rounding))
+
+    def by_conjugate_gradients(self, path: "_Path") -> None:
+        """For what is too large to factor. Its answer stands, with its gap, even if that misses `tol`."""
+        for point, strength in path.pending():
+            coefs, steps = path.start(point), 0
+            for accuracy in (1e-2 * self.stopping.tol, 1e-15):
+                if path.is_pending[point]:
+                    coefs = self._equations.solve(
+                        path.target, strength, coefs, accuracy, self.stopping.max_iter
+                    )
+                    self._keep_iterate(path, point, coefs[None], steps := steps + self._equations.steps)
+
+    def _keep_iterate(self, path: "_Path", points: Indices, coefs: Floats, n_iter: int) -> None:
+        measured = self._equations.neg_gradient(path.target, coefs)
+        fits = self.system.checked(path.target, path.strengths[points], coefs, measured)
+        # In a very close fit, tol times the target's squares would be large beside the residuals.
+        enough = self.stopping.tol / 2 * np.minimum(path.total, fits.residual_squares / CLOSE_FIT_SHARE)
+        path.keep(points, fits, fits.gaps <= enough, n_iter)
+
+    def _for_all_targets(
+        self, strength: float, solve: Callable[[float], tuple[Floats, float]]
+    ) -> tuple[Floats, float]:
+        if strength not in self._last_solve:
+            self._last_solve = {strength: solve(strength)}
+        return self._last_solve[strength]
+
+    def _corrected_cholesky(self, strength: float) -> tuple[Floats, float]:
+        """With one step of iterative refinement from the rows, where the Gram matrix is ill-conditioned."""
+        system, columns = self.system, self.system.columns
+        coefs, (conditioning,) = system.by_cholesky(strength, self.problem.correlations[:, columns])
+        if CORRECTABLE < conditioning <= WELL_CONDITIONED:
+            # If a stream's rows are gone, a penalised fit stands as it is. Least squares does not.
+            with suppress(RowsGoneError) if strength > 0 else suppress():
+                neg_gradient = self.problem.rows.neg_gradient(EVERYTHING, columns, coefs)[0][:, columns]
+                coefs += system.by_cholesky(strength, neg_gradient - strength * system.weights * coefs)[0]
+        return coefs, conditioning
+
+
+class _Path:
+    """One target's fits, as the methods fill them in."""
+
+    def __init__(self, target: int, total: float, strengths: Floats, n_columns: int) -> None:
+        self.target, self.total, self.strengths, size = target, total, strengths, len(strengths)
+        self.coefs, self.gaps = np.zeros((size, n_columns)), np.zeros(size)
+        self.squares, self.n_iter = np.full(size, total), np.ones(size)
+        self.is_pending = np.full(size, total > 0 and n_columns > 0)
+
+    def pending(self) -> Iterator[tuple[Indices, float]]:
+        """Each unsettled point, as an array of one, with its strength."""
+        return ((point, self.strengths.item(point[0])) for point in np.argwhere(self.is_pending))
+
+    def start(self, point: Indices) -> Floats:
+        """A rough answer at this point if there is one, or else the answer before it."""
+        return self.coefs[point[0] if self.coefs[point].any() else max(point[0] - 1, 0)]
+
+    def keep(self, points: Indices | Mask, fits: RidgeFits, is_settled: Any = True, n_iter: int = 1) -> None:
+        self.coefs[points], self.gaps[points], self.squares[points] = fits
+        self.is_pending[points], self.n_iter[points] = np.logical_not(is_settled), n_iter
+
+
+RIDGE_METHODS = {
+    Method.SPECTRUM: RidgeSolver.by_spectrum,
+    Method.LANCZOS: RidgeSolver.by_lanczos,
+    Method.TRIAL_CONJUGATE_GRADIENTS: RidgeSolver.by_trial_conjugate_gradients,
+    Method.CHOLESKY: RidgeSolver.by_cholesky,
+    Method.DUAL_CHOLESKY: RidgeSolver.by_dual_cholesky,
+    Method.SVD: RidgeSolver.by_svd,
+    Method.CONJUGATE_GRADIENTS: RidgeSolver.by_conjugate_gradients,
+}
