@@ -1,6 +1,10 @@
-"""Selections of rows or columns, which stay slices for as long as they can."""
+"""Small helpers for arrays. A selection of rows or columns stays a slice for as long as it can."""
+
+import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastreg._base.types import Indices, Selection
 
@@ -33,3 +37,9 @@ def row_blocks(n_rows: int, width: int, least_rows: int = LEAST_BLOCK_ROWS) -> l
     """Runs of rows small enough to form densely in cache."""
     step = max(least_rows, 2**17 // max(width, 1))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def all_finite(values: NDArray[Any]) -> bool:
+    if values.size == 1:
+        return math.isfinite(values.item())
+    return np.count_nonzero(np.isfinite(values)) == values.size

@@ -3,9 +3,10 @@
 import functools
 import inspect
 import reprlib
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
-from fastreg._base.errors import suggestion
+from fastreg._base.messages import suggestion
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
@@ -54,14 +55,14 @@ class Parameterised:
         vars(self).update(values)
         return self
 
-    def _changed_params(self) -> dict[str, Any]:
-        defaults = self._defaults()
-        return {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if type(value) is not type(defaults[name]) or value != defaults[name]
-        }
-
     def __repr__(self) -> str:
-        arguments = (f"{name}={_BRIEF.repr(value)}" for name, value in self._changed_params().items())
-        return f"{type(self).__name__}({', '.join(arguments)})"
+        changed = (
+            f"{name}={_BRIEF.repr(value)}"
+            for name, default in self._defaults().items()
+            if type(value := getattr(self, name)) is not type(default) or value != default
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, int | Integral) and type(value) is not bool

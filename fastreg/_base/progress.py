@@ -36,11 +36,8 @@ class Progress:
         if self._bar is None and not self._is_due():
             return
         done = min(done, total or done)
-        style = {
-            "total": total,
-            "unit": f" {unit}",
-            "bar_format": None if total or done else _NOTHING_TO_COUNT,
-        }
+        bar_format = None if total or done else _NOTHING_TO_COUNT
+        style = {"total": total, "unit": f" {unit}", "bar_format": bar_format}
         if self._bar is None:
             # With miniters=0 the clock keeps moving through one long step.
             self._bar = _bar_class()(desc="Fitting", initial=done, leave=False, miniters=0, **style)

@@ -4,10 +4,12 @@ ThreadPoolExecutor will not do: it refuses work once the main thread has ended, 
 """
 
 import atexit
+import functools
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import nullcontext
 from functools import partial
 from queue import SimpleQueue
 
@@ -75,3 +77,12 @@ def _wait_for_detached() -> None:
     for thread in threading.enumerate():
         if thread.name == _DETACHED_NAME:
             thread.join()
+
+
+class lazy(functools.cached_property[Result]):
+    """A cached property without the lock that Python 3.11 shares between all instances.
+
+    That lock makes folds on different threads take turns, and deadlocks a value that waits for Dask.
+    """
+
+    lock = property(lambda _: nullcontext(), lambda *_: None)

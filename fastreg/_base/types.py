@@ -1,14 +1,10 @@
-"""The types that the package passes around, and those of its public arguments."""
+"""The types that the package passes around."""
 
-import functools
-import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -23,43 +19,3 @@ Sparse: TypeAlias = "csr_array | csc_array"
 Name: TypeAlias = Hashable  # of a column
 Selection: TypeAlias = Indices | slice  # of rows or columns
 EVERYTHING = slice(None)
-
-
-class Shaped(Protocol):
-    """A pandas, polars or Arrow table or column, a sparse matrix, a Dask collection or a DuckDB query."""
-
-    @property
-    def shape(self) -> tuple[Any, ...]: ...
-
-
-class Splitter(Protocol):
-    """As scikit-learn's `KFold` and the like."""
-
-    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
-
-
-ColumnName: TypeAlias = str | int | tuple[Hashable, ...]
-InMemoryData: TypeAlias = ArrayLike | Shaped
-Chunks: TypeAlias = Iterable[InMemoryData | tuple[InMemoryData | None, ...]]
-Data: TypeAlias = InMemoryData | Chunks | Callable[[], Chunks]
-# A value for each row, or the name of the column of X that has them. For y, also a list of names.
-RowValues: TypeAlias = InMemoryData | ColumnName | Sequence[ColumnName] | None
-Folds: TypeAlias = float | InMemoryData | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
-Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
-PerTerm: TypeAlias = ArrayLike | Mapping[Any, float] | None
-Bounds: TypeAlias = tuple[PerTerm, PerTerm] | Mapping[Any, tuple[float | None, float | None]] | None
-ShowProgress: TypeAlias = bool | Literal["auto"]
-FilePath: TypeAlias = str | os.PathLike[str]
-
-
-def is_integer(value: object) -> bool:
-    return isinstance(value, int | Integral) and type(value) is not bool
-
-
-class lazy(functools.cached_property[Result]):
-    """A cached property without the lock that Python 3.11 shares between all instances.
-
-    That lock makes folds on different threads take turns, and deadlocks a value that waits for Dask.
-    """
-
-    lock = property(lambda _: nullcontext(), lambda *_: None)

@@ -9,20 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fastreg._base.errors import counted, quoted
-from fastreg._base.types import Floats, Indices, Mask, Name
+from fastreg._base import Floats, Indices, Mask, Name, all_finite, counted, quoted
 from fastreg._data.encoding.cells import numbers_of
 from fastreg._data.encoding.variables import with_one_spelling
-from fastreg._data.tables.arrays import (
-    all_finite,
-    as_array,
-    as_numbers,
-    describe_non_finite,
-    require_finite_targets,
-    require_length,
-)
-from fastreg._data.tables.columns import read_column, read_labels
-from fastreg._data.tables.names import is_tuple_name
+from fastreg._data.tables.arrays import as_array, as_numbers, describe_non_finite, require_finite_targets
+from fastreg._data.tables.columns import is_tuple_name, read_column, read_labels
 from fastreg._data.tables.shuffles import require_same_order
 from fastreg._data.tables.sparse import is_sparse
 from fastreg._data.tables.table import Table, as_table, in_memory, is_query, unwrapped
@@ -158,9 +149,8 @@ def _is_list_of_names(table: Table | None, given: Any) -> bool:
         return given[0] in table.header.positions
     if len(given) == table.n_rows or not table.header.named:
         return False
-    return all(
-        isinstance(name, str) or (_is_name(table, name) and name in table.header.positions) for name in given
-    )
+    has_name = table.header.positions.__contains__
+    return all(isinstance(name, str) or (_is_name(table, name) and has_name(name)) for name in given)
 
 
 def _find(table: Table | None, name: Name, argument: str) -> Name:
@@ -238,3 +228,11 @@ ROW_ARGUMENTS = {
     "cv": RowArgument(_labels, _require_labels),
     "groups": RowArgument(_labels, _require_labels),
 }
+
+
+def require_length(values: NDArray[Any], n_rows: int, argument: str, most_axes: int = 1) -> None:
+    if not 1 <= values.ndim <= most_axes or 0 in values.shape[1:]:
+        wanted = "one value" if most_axes == 1 else "one value, or one row of values,"
+        raise ValueError(f"{argument} must have {wanted} for each row of X, but its shape is {values.shape}.")
+    if len(values) != n_rows:
+        raise ValueError(f"{argument} has {counted(len(values), 'row')}, but X has {n_rows:,}.")

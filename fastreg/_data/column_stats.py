@@ -2,30 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, Name
+from fastreg._base import Floats, Item, Name, quoted
+from fastreg._data.dataset import NONE_LEFT_OUT, LeftOut
+from fastreg._data.encoding import per_column
 from fastreg._data.encoding.effects import Dummies, Effect, SeenPairs, effect_of, occurring_pairs
 from fastreg._data.encoding.options import ALL_LEVELS, DEFAULT_OPTIONS, Coding, Options
-from fastreg._data.encoding.summaries import (
-    ColumnSummary,
-    LabelSummary,
-    NumberSummary,
-    blank_summary,
-    merge_summaries,
-    require_same_kind,
-    summarise_labels,
-    summarise_numbers,
-)
+from fastreg._data.encoding.per_column import ColumnSummary, LabelSummary, NumberSummary
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.encoding.variables import Factor, Number, Variable
 from fastreg._data.frame import ModelFrame
-from fastreg._data.rows import NONE_LEFT_OUT, LeftOut
 from fastreg._data.tables import diagnosis
 from fastreg._data.tables.arrays import missing_numbers_error
 from fastreg._data.tables.columns import Column, Label, Labels, Numbers
@@ -33,7 +25,7 @@ from fastreg._data.tables.columns import Column, Label, Labels, Numbers
 _MANY_LABELS = 200
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnStats:
     """What some rows say about each column. It merges with what other rows say."""
 
@@ -45,23 +37,19 @@ class ColumnStats:
     options: Options = DEFAULT_OPTIONS
     # For each interaction of two label columns, the weight of each pair of labels that occurs.
     pairs: dict[tuple[Name, Name], Counter[tuple[Label, Label]]] = field(default_factory=dict)
-    # Of chunks only: the sum and the sum of squares of each number column and target, by which a second
-    # reading is recognised.
+    # Of chunks only: each number column's sum and sum of squares, by which a second reading is recognised.
     sums: dict[Name, Floats] = field(default_factory=dict)
-    # Whether rows were dropped for gaps in columns that may prove to be wholly empty.
-    dropped_for_blanks: bool = False
+    dropped_for_blanks: bool = False  # whether rows were dropped for gaps in columns that may prove empty
     shifted: Name = None  # as `shifted_column` finds it. It counts if the column proves to be wholly empty
 
     def merge(self, other: "ColumnStats") -> "ColumnStats":
         self.require_same_columns(other)
-        summaries = {
-            name: merge_summaries(name, own, other.summaries[name]) for name, own in self.summaries.items()
-        }
+        ours, theirs = self.summaries, other.summaries
         return replace(
             self,
             n_rows=self.n_rows + other.n_rows,
             left_out=self.left_out.merge(other.left_out),
-            summaries=summaries,
+            summaries={name: per_column.merged(name, own, theirs[name]) for name, own in ours.items()},
             pairs={names: weights + other.pairs[names] for names, weights in self.pairs.items()},
             sums=self.sums | {name: sums + self.sums.get(name, 0.0) for name, sums in other.sums.items()},
             dropped_for_blanks=self.dropped_for_blanks or other.dropped_for_blanks,
@@ -87,30 +75,22 @@ class ColumnStats:
     def agrees_with(self, other: "ColumnStats") -> bool:
         """Whether these look like two readings of the same rows, in any order."""
         self.require_same_columns(other)
-        ours, theirs = (
-            (stats.n_rows, stats.left_out, stats._label_counts(), stats.sums.keys())
-            for stats in (self, other)
-        )
-        return ours == theirs and all(
-            _sums_agree(sums, other.sums[name], self.n_rows) for name, sums in self.sums.items()
-        )
+        sums_agree = (_sums_agree(sums, other.sums[name], self.n_rows) for name, sums in self.sums.items())
+        return self._counts() == other._counts() and all(sums_agree)
 
-    def _label_counts(self) -> dict[tuple[Name, Label], int]:
-        return {
-            (name, label): count
-            for name, summary in self.summaries.items()
-            if isinstance(summary, LabelSummary)
-            for label, (count, _) in summary.totals.items()
-        }
+    def _counts(self) -> tuple[Any, ...]:
+        labels = {name: own.counts for name, own in self._of_kind(LabelSummary) if own.counts}
+        return self.n_rows, self.left_out, labels, self.sums.keys()
+
+    def _of_kind(self, kind: type[Item]) -> Iterator[tuple[Name, Item]]:
+        return ((name, own) for name, own in self.summaries.items() if isinstance(own, kind))
 
     def of_other_numbers(self, features: Sequence[Name], n_rows: int) -> "ColumnStats":
         """The statistics of rows that were all finite numbers, in a form that merges with this one."""
         if isinstance(features, range):
             return ColumnStats(features, n_rows)
-        kinds = {name: summary.kind for name, summary in self.summaries.items()}
-        summaries: dict[Name, ColumnSummary] = {
-            name: NumberSummary(kinds.get(name) == "booleans", 1, 0, 0.0, 0.0, 0.0, None) for name in features
-        }
+        flags = {name for name, own in self._of_kind(NumberSummary) if own.boolean}
+        summaries: dict[Name, ColumnSummary] = {name: NumberSummary(name in flags) for name in features}
         return ColumnStats(features, n_rows, summaries=summaries, is_matrix=False)
 
     def encoding(self, coding: Coding = ALL_LEVELS, warns: bool = True) -> Encoding:
@@ -158,7 +138,7 @@ class ColumnStats:
         features = self.features
         if not isinstance(features, range):
             features = tuple(name for name in features if name not in blank)
-        return self._encode(features, variables, coding.known_pairs_only)
+        return self._encode(features, variables, coding)
 
     def provisional(self, whole: "ColumnStats | None") -> Encoding:
         """One chunk's encoding: its own levels, all kept, and numbers as the whole source defines them."""
@@ -169,7 +149,7 @@ class ColumnStats:
         diagnosis.check_text({name: counts for name, counts in text.items() if len(counts) > _MANY_LABELS})
         for name, summary in self.summaries.items():
             overall = known.get(name, summary)
-            require_same_kind(name, overall, summary)
+            per_column.require_same_kind(name, overall, summary)
             if isinstance(overall, NumberSummary) and whole is not None:
                 variables[name] = overall.variable(name, self.options)
             elif isinstance(summary, NumberSummary):
@@ -177,7 +157,7 @@ class ColumnStats:
             else:
                 variables[name] = summary.variable(name, self.options, drop_first=False)
         self._reject_gaps()
-        return self._encode(self.features, variables, known_pairs_only=False)
+        return self._encode(self.features, variables, ALL_LEVELS)
 
     @property
     def _blank(self) -> list[Name]:
@@ -186,47 +166,31 @@ class ColumnStats:
     def _text_counts(self, only_inferred: bool) -> diagnosis.LabelCounts:
         """Of the label columns that the Encoder does not name; or only of those that no dtype declares."""
         return {
-            name: summary.text_counts
-            for name, summary in self.summaries.items()
-            if isinstance(summary, LabelSummary)
-            and name not in self.options.categorical
-            and not (only_inferred and summary.declared)
+            name: {label: count for label, count in own.counts.items() if isinstance(label, str)}
+            for name, own in self._of_kind(LabelSummary)
+            if name not in self.options.categorical and not (only_inferred and own.declared)
         }
 
-    def _encode(
-        self, features: Sequence[Name], variables: dict[Name, Variable], known_pairs_only: bool
-    ) -> Encoding:
-        options = self.options
-        effects = [effect_of((variable,)) for variable in variables.values()]
-        effects += [
-            self._interaction(variables[first], variables[second], known_pairs_only)
-            for first, second in options.interactions
-        ]
-        is_plain = len(effects) == len(features) and all(
-            name in variables and variables[name] == Number(name) for name in features
-        )
+    def _encode(self, features: Sequence[Name], variables: dict[Name, Variable], coding: Coding) -> Encoding:
+        options, effects = self.options, [effect_of((variable,)) for variable in variables.values()]
+        for first, second in options.interactions:
+            effects.append(self._interaction(variables[first], variables[second], coding.known_pairs_only))
+        is_plain = len(effects) == len(features) and variables == {name: Number(name) for name in features}
         return Encoding(features, None if is_plain else tuple(effects), options.missing, options.unseen)
 
     def _interaction(self, first: Variable, second: Variable, known_pairs_only: bool) -> Effect:
         if not (isinstance(first, Factor) and isinstance(second, Factor)):
             return effect_of((first, second))
-        rows, columns = (
-            {label: level for level, label in enumerate(part.levels)} for part in (first, second)
-        )
-        occurring = self.pairs[first.name, second.name]
-        weights = {
-            rows[row] * len(columns) + columns[column]: occurring[row, column] for row, column in occurring
-        }
+        width, occurring = len(second.levels), self.pairs[first.name, second.name].items()
+        weights = {first.positions[a] * width + second.positions[b]: weight for (a, b), weight in occurring}
         pairs, seen = tuple(sorted(weights)), None
-        if known_pairs_only and len(pairs) < len(rows) * len(columns):
+        if known_pairs_only and len(pairs) < len(first.levels) * width:
             total = math.fsum(weights.values())
             seen = SeenPairs(pairs, first.shares and tuple(weights[pair] / total for pair in pairs))
-        has_term = [
-            pair
-            for pair in pairs
-            if pair // len(columns) != first.baseline and pair % len(columns) != second.baseline
-        ]
-        return Dummies((first, second), tuple(has_term), seen)
+        terms = (
+            pair for pair in pairs if pair // width != first.baseline and pair % width != second.baseline
+        )
+        return Dummies((first, second), tuple(terms), seen)
 
     def _require_usable(self, summaries: dict[Name, ColumnSummary]) -> None:
         if not summaries:
@@ -242,45 +206,32 @@ class ColumnStats:
                 raise ValueError(f"degree is {degree} for column {name!r}, but only numbers have powers.")
 
     def _reject_gaps(self) -> None:
-        counts = {
-            name: summary.n_missing
-            for name, summary in self.summaries.items()
-            if isinstance(summary, NumberSummary) and summary.n_missing
-        }
+        counts = {name: own.n_missing for name, own in self._of_kind(NumberSummary) if own.n_missing}
         if counts and self.options.missing == "error":
             raise missing_numbers_error(counts)
 
 
 def column_stats_of(frame: ModelFrame, is_whole: bool) -> ColumnStats:
-    n_rows, weights, left_out = (
-        len(frame.arguments.targets),
-        frame.arguments.weights,
-        frame.provenance.left_out,
-    )
+    n_rows, weights, options = len(frame.arguments.targets), frame.arguments.weights, frame.options
     summaries: dict[Name, ColumnSummary] = {}
     for name, column in frame.columns.items():
         if name in frame.blank:
-            summaries[name] = blank_summary(n_rows, float(n_rows if weights is None else weights.sum()))
+            weight = float(n_rows if weights is None else weights.sum())
+            summaries[name] = LabelSummary({}, None).with_gaps(n_rows, weight)
         elif isinstance(column, Labels):
-            summaries[name] = summarise_labels(column, weights)
+            summaries[name] = per_column.summarise_labels(column, weights)
         else:
-            summaries[name] = summarise_numbers(name, column, weights, frame.options)
-    pairs = {
-        (first, second): _pair_weights(frame.columns[first], frame.columns[second], weights)
-        for first, second in frame.options.interactions
-    }
-    shifted = diagnosis.shifted_column(frame.table.header.names, frame.blank, frame.table.index)
-    stats = ColumnStats(
-        frame.features, n_rows, left_out, summaries, False, frame.options, pairs, shifted=shifted
-    )
-    if is_whole:
-        return stats
-    dropped_for_blanks = left_out.n_dropped > 0 and bool(frame.blank)
-    # A chunk's statistics are kept, so their size must not grow with its rows.
-    summaries = {name: summary.compressed() for name, summary in summaries.items()}
-    return replace(
-        stats, summaries=summaries, sums=_sums_by_column(frame), dropped_for_blanks=dropped_for_blanks
-    )
+            summaries[name] = per_column.summarise_numbers(name, column, weights, options)
+    stats = ColumnStats(frame.features, n_rows, frame.provenance.left_out, summaries, False, options)
+    for first, second in options.interactions:
+        stats.pairs[first, second] = _pair_weights(frame.columns[first], frame.columns[second], weights)
+    stats.shifted = diagnosis.shifted_column(frame.table.header.names, frame.blank, frame.table.index)
+    if not is_whole:
+        # A chunk's statistics are kept, so their size must not grow with its rows.
+        stats.summaries = {name: summary.compressed() for name, summary in summaries.items()}
+        stats.sums = _sums_by_column(frame)
+        stats.dropped_for_blanks = stats.left_out.n_dropped > 0 and bool(frame.blank)
+    return stats
 
 
 def _sums_by_column(frame: ModelFrame) -> dict[Name, Floats]:

@@ -1,6 +1,7 @@
 """The public description of how a table becomes terms."""
 
 import sys
+from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -8,22 +9,45 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._base.errors import not_fitted, quoted
-from fastreg._base.limits import require_memory
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import Floats, Indices, InMemoryData, RowValues, Sparse
+from fastreg._base import Floats, Indices, Parameterised, Sparse, not_fitted, quoted, require_memory
+from fastreg._base.argument_types import InMemoryData, RowValues
 from fastreg._data.arguments import read_arguments
 from fastreg._data.encoding.design import Design, to_term_order
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.leaks import refuse_leaked_target
 from fastreg._data.reading import read_dataset
-from fastreg._data.tables.names import title
+from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import Table, as_table, in_memory
 
 _KEEP_SPARSE = 'Keep the dummies sparse with set_output(transform="default").'
 
 
-class Encoder(Parameterised):
+class HasEncoding(Parameterised):
+    """What an encoder and an estimator both say about the columns that they were fitted on."""
+
+    @property
+    @abstractmethod
+    def _encoding(self) -> Encoding: ...
+
+    @property
+    def terms_(self) -> list[str]:
+        """list of str: The names of the terms, in order."""
+        return list(self._encoding.terms)
+
+    @property
+    def n_features_in_(self) -> int:
+        """int: The number of columns in X, without those that y and the like name."""
+        return self._encoding.n_features_in
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """ndarray: The names of those columns, if X was a table."""
+        if (names := self._encoding.feature_names) is None:
+            raise AttributeError(f"This {type(self).__name__} was fitted on an array, which has no names.")
+        return names
+
+
+class Encoder(HasEncoding):
     """How a table becomes terms. Pass it to an estimator, or use it alone as a transformer.
 
     Text and category columns become dummies, and booleans one 0/1 term. An array's columns are named
@@ -143,20 +167,6 @@ class Encoder(Parameterised):
             )
         titles = dict(zip(encoding.features, map(title, names), strict=True))
         return np.array(encoding.terms_titled(titles.__getitem__), dtype=object)
-
-    @property
-    def terms_(self) -> list[str]:
-        return list(self._encoding.terms)
-
-    @property
-    def n_features_in_(self) -> int:
-        return self._encoding.n_features_in
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        if (names := self._encoding.feature_names) is None:
-            raise AttributeError("This Encoder was fitted on an array, which has no column names.")
-        return names
 
     @property
     def _output(self) -> str:

@@ -7,16 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastreg._base.types import EVERYTHING, Indices, Name
+from fastreg._base import EVERYTHING, Indices, Name
 from fastreg._data.arguments import Arguments, read_arguments
-from fastreg._data.dataset import Dataset, Provenance
-from fastreg._data.encoding.assembly import assemble
+from fastreg._data.dataset import Dataset, LeftOut, Provenance, choose_rows
 from fastreg._data.encoding.cells import filled, numbers_of
+from fastreg._data.encoding.design import assemble
 from fastreg._data.encoding.options import Options
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.encoding.variables import Number, with_one_spelling
 from fastreg._data.leaks import refuse_leaked_target
-from fastreg._data.rows import LeftOut, choose_rows
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.diagnosis import check_headerless, check_totals, is_headerless
 from fastreg._data.tables.table import Table
@@ -110,10 +109,9 @@ class ModelFrame:
         return Dataset(design, self.arguments, encoding, self.provenance)
 
     def check_last_row(self, kept: Indices | None) -> None:
-        numbers = {name: column for name, column in self.columns.items() if isinstance(column, Numbers)}
-        check_last_row(
-            list(numbers), [column.values[:, None] for column in numbers.values()], self.arguments, kept
-        )
+        columns = self.columns.items()
+        numbers = {name: own.values[:, None] for name, own in columns if isinstance(own, Numbers)}
+        check_last_row(list(numbers), list(numbers.values()), self.arguments, kept)
 
 
 def check_last_row(names: list[Name], blocks: list[Any], given: Arguments, kept: Indices | None) -> None:

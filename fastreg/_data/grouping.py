@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import EVERYTHING, Indices, Name
+from fastreg._base import EVERYTHING, Indices, Name, Parameterised
 from fastreg._data.arguments import Arguments
 from fastreg._data.column_stats import column_stats_of
-from fastreg._data.dataset import Dataset, Provenance
+from fastreg._data.dataset import NONE_LEFT_OUT, Dataset, Provenance
 from fastreg._data.encoding.design import Design
 from fastreg._data.encoding.effects import occurring_pairs
 from fastreg._data.encoding.options import Coding, read_options
@@ -18,7 +17,6 @@ from fastreg._data.encoding.terms import Encoding
 from fastreg._data.frame import ModelFrame, Predictors
 from fastreg._data.keys import lacks_key, learn_keys
 from fastreg._data.reading import numeric_dataset
-from fastreg._data.rows import NONE_LEFT_OUT
 from fastreg._data.splits import Partition
 from fastreg._data.tables.arrays import missing_numbers_error
 from fastreg._data.tables.columns import Column, Labels
@@ -38,11 +36,8 @@ class Grouping:
         predictors = Predictors.of(self._table, given, read_options(encoder), names)
         self._frame = frame = predictors.read()
         self._arguments, self._header = predictors.arguments, Header(predictors.names)
-        self._labels = {
-            name: column
-            for name, column in frame.columns.items()
-            if isinstance(column, Labels) and name not in frame.blank
-        }
+        self._texts = {name: own for name, own in frame.columns.items() if isinstance(own, Labels)}
+        self._labels = {name: own for name, own in self._texts.items() if name not in frame.blank}
         self._diagnose()
         self._divide(names)
 
@@ -56,10 +51,9 @@ class Grouping:
 
     def dataset(self, group: int) -> Dataset:
         """What a plain fit makes of the group's rows, given what the whole table says of each column."""
-        part = TablePart(self._table, rows := self.rows(group), self._header)
-        predictors = Predictors(
-            part, list(self._header.names), self._arguments.take(rows), self._frame.options
-        )
+        rows, names, options = self.rows(group), list(self._header.names), self._frame.options
+        part = TablePart(self._table, rows, self._header)
+        predictors = Predictors(part, names, self._arguments.take(rows), options)
         if (dataset := numeric_dataset(predictors)) is not None:
             return dataset
         frame = predictors.read()
@@ -112,9 +106,8 @@ class Grouping:
         if encoding.learned is None and (matrix := part.matrix(encoding.columns)) is not None:
             return Dataset(Design(matrix), arguments, encoding, provenance)
         columns = {name: self._frame.columns[name].take(rows) for name in encoding.columns}
-        return replace(self._frame, columns=columns, arguments=arguments, provenance=provenance).encoded(
-            encoding
-        )
+        frame = replace(self._frame, columns=columns, arguments=arguments, provenance=provenance)
+        return frame.encoded(encoding)
 
     def _diagnose(self) -> None:
         """Only the whole table can show that it was misread."""
@@ -124,19 +117,10 @@ class Grouping:
         frame.check_last_row(kept)
         # What is wrong with numbers or arguments concerns one group only.
         rows = EVERYTHING if kept is None else kept
-        texts: dict[Name, Column] = {
-            name: column.take(rows) for name, column in frame.columns.items() if isinstance(column, Labels)
-        }
-        no_targets = Arguments(np.empty((self._table.n_rows, 0))[rows])
-        options = replace(frame.options, interactions=())
-        labels = replace(
-            frame,
-            columns=texts,
-            arguments=no_targets,
-            options=options,
-            provenance=Provenance(left_out=left_out),
-        )
-        stats = column_stats_of(labels, is_whole=True)
+        texts: dict[Name, Column] = {name: column.take(rows) for name, column in self._texts.items()}
+        labels = replace(frame, columns=texts, arguments=Arguments(np.empty((self._table.n_rows, 0))[rows]))
+        labels.options = replace(frame.options, interactions=())
+        stats = replace(column_stats_of(labels, is_whole=True), left_out=left_out)
         stats.check_text()
         stats.warn()
 
@@ -164,7 +148,8 @@ class Grouping:
         if frame.options.missing == "drop":
             frame.blank.difference_update(lacking)
         elif frame.options.missing == "error" and (numbers := lacking - self._labels.keys()):
-            raise missing_numbers_error(dict.fromkeys(sorted(numbers, key=str), len(frame.arguments.targets)))
+            n_rows = len(frame.arguments.targets)
+            raise missing_numbers_error(dict.fromkeys(sorted(numbers, key=str), n_rows))
 
     def _marks(self, codes: Indices, n_labels: int) -> np.ndarray:
         """Groups by labels: whether the label occurs in a row of positive weight."""

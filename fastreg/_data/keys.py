@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.types import Indices, Mask, Name, lazy
+from fastreg._base import Indices, Mask, Name, lazy
 from fastreg._data.encoding.options import DEFAULT_OPTIONS
-from fastreg._data.encoding.summaries import summarise_labels
+from fastreg._data.encoding.per_column import summarise_labels
 from fastreg._data.encoding.variables import UNSEEN, Factor, with_one_spelling
 from fastreg._data.tables.columns import Label, Labels, read_labels
 from fastreg._data.tables.table import Table

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from fastreg._base.types import Floats, Name
+from fastreg._base import Floats, Name
 from fastreg._data.arguments import Arguments
 from fastreg._data.tables.columns import Column, Numbers
 from fastreg._data.tables.table import Table

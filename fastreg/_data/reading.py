@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import EVERYTHING, Name
+from fastreg._base import EVERYTHING, Name, Parameterised, all_finite
 from fastreg._data.arguments import Arguments, read_arguments
 from fastreg._data.column_stats import column_stats_of
-from fastreg._data.dataset import Dataset, Provenance
+from fastreg._data.dataset import Dataset, LeftOut, Provenance, choose_rows
 from fastreg._data.encoding.design import Design, densify_filled
 from fastreg._data.encoding.options import ALL_LEVELS, DEFAULT_OPTIONS, Coding, read_options
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.frame import Predictors, check_last_row
-from fastreg._data.rows import LeftOut, choose_rows
-from fastreg._data.tables.arrays import all_finite, as_array, as_numbers, require_matrix_shape
+from fastreg._data.tables.arrays import as_array, as_numbers, require_matrix_shape
 from fastreg._data.tables.sparse import is_sparse, read_sparse
 from fastreg._data.tables.table import array_as_table, as_table, take_rows
 
@@ -73,22 +71,17 @@ def read_scored_rows(X: Any, given: Mapping[str, Any], missing: str) -> tuple[An
 
 
 def _table_dataset(predictors: Predictors, coding: Coding) -> Dataset:
-    if (dataset := numeric_dataset(predictors)) is not None:
-        check_last_row(
-            predictors.names, [dataset.design.dense], predictors.arguments, dataset.provenance.kept
-        )
+    arguments, names = predictors.arguments, predictors.table.header.names
+    if (data := numeric_dataset(predictors)) is not None:
+        check_last_row(predictors.names, [data.design.dense], arguments, data.provenance.kept)
     else:
-        whole = predictors.read()
-        frame = whole.usable(is_whole=True)
+        frame = (whole := predictors.read()).usable(is_whole=True)
         whole.check_last_row(frame.provenance.kept)
-        dataset = frame.encoded(column_stats_of(frame, is_whole=True).encoding(coding))
-    sources, names = predictors.arguments.sources, predictors.table.header.names
-    if dataset.encoding.n_features_in + len(sources) < len(names):
-        used = {*dataset.encoding.features, *sources}
-        dataset.encoding = replace(
-            dataset.encoding, ignored=tuple(name for name in names if name not in used)
-        )
-    return dataset
+        data = frame.encoded(column_stats_of(frame, is_whole=True).encoding(coding))
+    if data.encoding.n_features_in + len(arguments.sources) < len(names):
+        used = {*data.encoding.features, *arguments.sources}
+        data.encoding = replace(data.encoding, ignored=tuple(name for name in names if name not in used))
+    return data
 
 
 def _dense_dataset(X: Any, matrix: NDArray[Any], arguments: Arguments, features: Sequence[Name]) -> Dataset:

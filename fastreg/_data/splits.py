@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Floats, Indices, require_memory
 
 
 @dataclass(slots=True)

@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from fastreg._base.errors import not_fitted, quoted
-from fastreg._base.types import ColumnName, Data, FilePath, Floats, InMemoryData, RowValues, ShowProgress
-from fastreg._base.workers import Workers
+from fastreg._base import Floats, Workers, not_fitted, quoted
+from fastreg._base.argument_types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
 from fastreg._data.encoder import Encoder
-from fastreg._estimators.parameters import PARAMETERS, Parameter, check, document
+from fastreg._data.encoding.terms import Encoding
+from fastreg._data.streams.sources import Chunk
+from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document
 from fastreg._estimators.protocol import Regressor
 from fastreg._estimators.training.training_sets import Request, Training, read_training
 from fastreg._reports.plotting import plot_model
 from fastreg._reports.summarise import summarise
 from fastreg._reports.summary import Summary
-from fastreg._results.file import write_model
-from fastreg._results.prediction import Predictor
+from fastreg._results.prediction import Predictor, measure
 from fastreg._results.records import Fitted, TargetFit, read_only
-from fastreg._results.scoring import measure
+from fastreg._results.saved_fit import write_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +39,7 @@ class Estimator(Regressor, ABC):
     n_jobs: int | None
     progress: ShowProgress
 
-    _parameters: ClassVar[dict[str, Parameter]] = PARAMETERS
+    _parameters: ClassVar[dict[str, Accepted]] = PARAMETERS
     # The parameters of fastreg's own class, with their defaults. A user's subclass may take others.
     _own_defaults: ClassVar[dict[str, Any]]
     # Whether `_solve` can take a `Batched` training set. Otherwise `fit_groups` fits one group at a time.
@@ -51,7 +50,7 @@ class Estimator(Regressor, ABC):
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("fastreg.") and "__init__" in vars(cls):
             cls._own_defaults = cls._defaults()
-            document(cls, cls._own_defaults, cls._parameters)
+            document(cls, cls._own_defaults)
 
     def fit(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> Self:
         """Fit the model. A fit that fails or is interrupted leaves the estimator as it was.
@@ -182,13 +181,11 @@ class Estimator(Regressor, ABC):
 
     @property
     def coef_(self) -> Floats:
-        """ndarray of shape (n_terms,) or (n_targets, n_terms): The coefficients, in original units. Read-only."""
+        """ndarray of shape (n_terms,) or (n_targets, n_terms): In the original units, and read-only."""
         coefs = read_only(self._by_target(lambda fit: fit.coefs))
         # scikit-learn's selectors take coef_ to have an entry for each column, and offer no other hook.
-        is_for_selector = (
-            sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn.feature_selection")
-        )
-        return self._by_column(coefs) if is_for_selector else coefs
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return self._by_column(coefs) if caller.startswith("sklearn.feature_selection") else coefs
 
     @property
     def intercept_(self) -> Any:
@@ -197,7 +194,7 @@ class Estimator(Regressor, ABC):
 
     @property
     def dual_gap_(self) -> Any:
-        """float, or one for each target: The duality gap, as a share of the intercept-only model's objective."""
+        """float, or one for each target: The duality gap, over the intercept-only model's objective."""
         return self._by_target(lambda fit: fit.gap)
 
     @property
@@ -211,21 +208,8 @@ class Estimator(Regressor, ABC):
         return self._fitted.info.n_dropped
 
     @property
-    def terms_(self) -> list[str]:
-        """list of str: The names of the terms, in the order of `coef_`."""
-        return list(self._fitted.info.encoding.terms)
-
-    @property
-    def n_features_in_(self) -> int:
-        """int: The number of columns in X, without those that y and the like name."""
-        return self._fitted.info.encoding.n_features_in
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        """ndarray: The names of those columns, if X was a table."""
-        if (names := self._fitted.info.encoding.feature_names) is None:
-            raise AttributeError(f"This {type(self).__name__} was fitted on an array, which has no names.")
-        return names
+    def _encoding(self) -> Encoding:
+        return self._fitted.info.encoding
 
     @abstractmethod
     def _solve(self, training: Training) -> Fitted: ...
@@ -251,12 +235,8 @@ class Estimator(Regressor, ABC):
 
     def _settings(self) -> dict[str, Any]:
         """The parameters, in a form that later changes to this estimator or its encoder do not reach."""
-        parameters = self.get_params(deep=False)
-        return (
-            parameters | {"encoder": copy.copy(parameters["encoder"])}
-            if "encoder" in parameters
-            else parameters
-        )
+        parameters = self.get_params(deep=False).items()
+        return {name: copy.copy(value) if name == "encoder" else value for name, value in parameters}
 
     def _holding(self, fitted: Fitted) -> Self:
         """A new estimator with these settings, and a fit that was made elsewhere."""
@@ -277,7 +257,7 @@ class Estimator(Regressor, ABC):
         return np.array([figure(fit) for fit in fits])
 
     def _by_column(self, coefs: Floats) -> Floats:
-        encoding = self._fitted.info.encoding
+        encoding = self._encoding
         if encoding.ignored:
             raise ValueError(
                 f"A feature selector counts columns by position, but {quoted(encoding.ignored)} is empty or "
@@ -290,4 +270,4 @@ class Estimator(Regressor, ABC):
         # A subclass is scored on its own predictions. Otherwise Dask need not be sent the whole estimator.
         predict = predictor.predict_in_memory if type(self).predict is Estimator.predict else self.predict
         with Workers(self.n_jobs, self.progress) as workers:
-            return measure(predict, X, given, predictor.encoding.missing, workers)
+            return measure(predict, Chunk(X, given), predictor.encoding.missing, workers)

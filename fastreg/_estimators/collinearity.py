@@ -2,15 +2,16 @@
 
 import pandas as pd
 
-from fastreg._base.types import Data
-from fastreg._base.workers import Workers
+from fastreg._base import Workers
+from fastreg._base.argument_types import Data
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.options import Coding
 from fastreg._estimators.parameters import check
 from fastreg._estimators.training.training_sets import Request, read_training
 from fastreg._inference.inflation import inflation_table
+from fastreg._solvers.basis import find_basis
 from fastreg._solvers.costs import Workload
-from fastreg._solvers.least_squares import find_basis, parents_of_aliased
+from fastreg._solvers.least_squares import parents_of_aliased
 
 
 def vif(X: Data, encoder: Encoder | None = None) -> pd.DataFrame:

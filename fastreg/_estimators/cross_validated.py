@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastreg._base.types import Bounds, Data, Floats, Folds, PerTerm, RowValues, Seed, ShowProgress
+from fastreg._base import Floats
+from fastreg._base.argument_types import Bounds, Data, Folds, PerTerm, RowValues, Seed, ShowProgress
 from fastreg._data.encoder import Encoder
 from fastreg._data.streams.sources import is_chunked
 from fastreg._estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge
 from fastreg._estimators.parameters import CV_PARAMETERS
 from fastreg._estimators.path import Path
-from fastreg._estimators.penalised import Penalised, count_or_falling, path_record
+from fastreg._estimators.penalised import Penalised, count_or_falling
 from fastreg._estimators.training.training_sets import Request, Training
-from fastreg._problem.penalty import PenaltySpec
 from fastreg._results.records import CV_COLUMNS, ChosenPenalty, CVResult, Fitted, TargetFit
 from fastreg._selection.cross_validation import CVCurve, cross_validate
 from fastreg._selection.splitting import Splitting
@@ -122,51 +122,33 @@ class CrossValidated(Penalised):
         else:
             problem, folds = training.folds(splitting, workload)
             _require_folds(len(folds), self.select)
-        solvers = [training.solver(problem, spec, self._stopping, workload.leverages) for spec in specs]
-        searches = (
-            cross_validate(solver, folds, count_or_falling(self.alphas), self._relaxes) for solver in solvers
-        )
-        n_folds, fits, gaps = problem.n_rows if folds is None else len(folds), [], []
+        solvers = [training.solver(problem, spec, self._stopping) for spec in specs]
+        alphas, n_folds = count_or_falling(self.alphas), problem.n_rows if folds is None else len(folds)
+        searches, fits, gaps = [cross_validate(own, folds, alphas, self._relaxes) for own in solvers], [], []
         for target, curves in enumerate(zip(*searches, strict=True)):
-            winner = min(range(len(curves)), key=lambda place: curves[place].mse.min())
-            fits.append(
-                self._choose(training, target, solvers[winner], specs[winner], curves, winner, n_folds)
-            )
+            fits.append(self._choose(training, target, solvers, curves, n_folds))
             gaps += [fits[-1].gap, *(curve.worst_gap for curve in curves)]
         return Fitted(training.info(problem), fits, np.max(gaps))
 
     def _choose(
-        self,
-        training: Training,
-        target: int,
-        solver: Solver,
-        spec: PenaltySpec,
-        curves: Sequence[CVCurve],
-        winner: int,
-        n_folds: int,
+        self, training: Training, target: int, solvers: list[Solver], curves: Sequence[CVCurve], n_folds: int
     ) -> TargetFit:
-        """The fit at the winning curve's best relax, and at the alpha that `select` asks for."""
+        """The fit at the l1_ratio and relax of least error, and at the alpha that `select` asks for."""
+        winner = min(range(len(curves)), key=lambda place: curves[place].mse.min())
         (row, best), within_one_se = (curve := curves[winner]).best(), curve.within_one_se()
         chosen = best if self.select == "min" else within_one_se
-        penalty = ChosenPenalty(float(curve.path.alphas[chosen]), self._relaxes[row], spec)
-        path = path_record(training, solver, target, curve.path, penalty, self._fixed_settings(penalty))
+        path = self._path_fit(training, solvers[winner], target, curve.path, self._relaxes[row])
         results = _results(self._l1_ratios, self._relaxes, curves)
         # The results run through the l1_ratios, within each through the relaxes, and then down the alphas.
         start = sum(earlier.mse.size for earlier in curves[:winner]) + row * len(curve.path.alphas)
         search = CVResult(results, start + best, start + within_one_se, start + chosen, n_folds, path)
-        return replace(path.at(chosen, solver.problem.n_terms), search=search)
+        return replace(path.at(chosen, training.encoding.n_terms), search=search)
 
-    def _fixed_settings(self, penalty: ChosenPenalty) -> dict[str, Any]:
-        """The parameters of the namesake without cross-validation."""
-        chosen = {
-            "l1_ratio": penalty.spec.l1_ratio,
-            "relax": penalty.relax,
-            "encoder": copy.copy(self.encoder),
-        }
-        settings = vars(self) | chosen
-        return {
-            name: settings.get(name, default) for name, default in self._fixed_class._own_defaults.items()
-        }
+    def _settings_at(self, penalty: ChosenPenalty) -> dict[str, Any]:
+        """Those of the namesake without cross-validation."""
+        own = vars(self) | {"l1_ratio": penalty.spec.l1_ratio, "relax": penalty.relax}
+        own["encoder"] = copy.copy(self.encoder)
+        return {name: own.get(name, default) for name, default in self._fixed_class._own_defaults.items()}
 
 
 def _distinct(values: Any) -> list[float]:

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastreg._base.errors import counted
-from fastreg._base.types import Bounds, Data, Floats, PerTerm, RowValues, ShowProgress
-from fastreg._base.workers import Workers
+from fastreg._base import Floats, Workers, counted
+from fastreg._base.argument_types import Bounds, Data, PerTerm, RowValues, ShowProgress
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.design import to_stored_order
 from fastreg._estimators.incremental import Incremental
 from fastreg._estimators.parameters import check
 from fastreg._estimators.path import Path
-from fastreg._estimators.penalised import Penalised, count_or_falling, path_record
+from fastreg._estimators.penalised import Penalised, count_or_falling
 from fastreg._estimators.training.training_sets import Request, Training, read_training
-from fastreg._problem.penalty import PenaltySpec
-from fastreg._results.records import ChosenPenalty, Fitted, TargetFit
+from fastreg._results.records import Fitted, TargetFit
 from fastreg._solvers.costs import Workload
 from fastreg._solvers.solution import Solution
 from fastreg._solvers.solver import Solver
@@ -46,18 +44,14 @@ class FixedPenalty(Penalised, Incremental):
         wanted, request = count_or_falling(alphas), self._request({"y": y, "sample_weight": sample_weight})
         with Workers(self.n_jobs, self.progress) as workers:
             training = read_training(X, self._plan(request, wanted, [self._l1_ratio]), workers)
-            spec, solver = self._solver(training, one_alpha=False)
-            info, n_alphas, fits = (
-                training.info(solver.problem),
-                wanted if isinstance(wanted, int) else len(wanted),
-                [],
-            )
+            solver, fits = self._solver(training, one_alpha=False), []
+            info, n_alphas = training.info(solver.problem), wanted if isinstance(wanted, int) else len(wanted)
             solver.require_room(n_alphas, info.n_targets)
             workers.begin_stage(info.n_targets * n_alphas, "alphas")
             for target in range(info.n_targets):
                 grid = solver.grid(target, wanted) if isinstance(wanted, int) else wanted
-                path, penalty = solver.path(target, grid), ChosenPenalty(grid[0], self._relax, spec)
-                fits.append(path_record(training, solver, target, path, penalty, self._settings()))
+                path = solver.path(target, grid)
+                fits.append(self._path_fit(training, solver, target, path, self._relax))
         self._check_gap(_worst([fit.solution.gaps.max() for fit in fits]))
         paths = [Path(type(self), fit, info, target) for target, fit in enumerate(fits)]
         return paths[0] if info.single_target else paths
@@ -73,17 +67,15 @@ class FixedPenalty(Penalised, Incremental):
     def _request(self, given: dict[str, Any]) -> Request:
         return self._plan(super()._request(given), [self.alpha], [self._l1_ratio])
 
-    def _solver(self, training: Training, one_alpha: bool) -> tuple[PenaltySpec, Solver]:
+    def _solver(self, training: Training, one_alpha: bool) -> Solver:
         spec = self._spec(training.encoding, self._l1_ratio)
-        return spec, training.solver(
-            training.problem(Workload(spec.is_ridge, one_alpha)), spec, self._stopping
-        )
+        return training.solver(training.problem(Workload(spec.is_ridge, one_alpha)), spec, self._stopping)
 
     def _solve(self, training: Training) -> Fitted:
         alphas, relax, fits = self._alphas(training.arguments.targets.shape[1]), self._relax, []
-        spec, solver = self._solver(training, one_alpha=True)
+        solver = self._solver(training, one_alpha=True)
         for target, alpha in enumerate(alphas):
-            grid, penalty = np.array([alpha]), ChosenPenalty(alpha, relax, spec)
+            grid, penalty = np.array([alpha]), training.chosen(solver, alpha, relax)
             solution = solver.path(target, grid, self._earlier_solution(training, target, grid))
             solution = training.by_term(solver.relaxed(target, solution, relax))
             fits.append(TargetFit.at(solution, training.point, solver.problem.n_terms, penalty))

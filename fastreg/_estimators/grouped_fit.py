@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.errors import ConvergenceWarning, counted, quoted, warn
-from fastreg._base.types import ColumnName, Indices, RowValues, Shaped
-from fastreg._base.workers import WORTH_THREADS, Workers
+from fastreg._base import WORTH_THREADS, ConvergenceWarning, Indices, Workers, counted, quoted, warn
+from fastreg._base.argument_types import ColumnName, RowValues, Shaped
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.grouping import Grouping
 from fastreg._data.tables.table import in_memory, take_rows
@@ -68,9 +67,8 @@ def fit_groups(
     elif isinstance(template.cv, Iterator):
         template.cv = list(template.cv)  # every group needs the pairs
     request = template._request({"y": y, "sample_weight": sample_weight, "groups": groups})
-    grouping = Grouping(
-        require_table(table := in_memory(table)), by, request.given, request.encoder, request.coding
-    )
+    table = in_memory(table)
+    grouping = Grouping(require_table(table), by, request.given, request.encoder, request.coding)
     # The threads share out groups. Within one, work is serial, and keeps a count of steps of its own.
     with Workers(template.n_jobs, template.progress) as workers, Workers(1) as serial:
         workers.begin_stage(len(grouping.sizes), "groups")
@@ -126,26 +124,22 @@ class _Fitter(NamedTuple):
             encoding = self.grouping.shared_encoding(alike) if costs.prefers_batch(len(alike)) else None
             if encoding is not None and costs.prefers_batch(len(alike), encoding.n_terms):
                 shares, cost = costs.plan_batches(self.grouping.sizes[alike], encoding.n_terms, self.workers)
-                yield from filter(
-                    None,
-                    self.workers.map(partial(self._batch, encoding), [alike[own] for own in shares], cost),
-                )
+                batches = [alike[share] for share in shares]
+                yield from filter(None, self.workers.map(partial(self._batch, encoding), batches, cost))
 
     def singles(self, groups: Indices) -> dict[int, Fitted | str]:
         """Each group's record, or the reason that it has none."""
         width = self.grouping.n_columns
         paths = 10 * costs.path_cost(width, 100) if isinstance(self.estimator, CrossValidated) else 0.0
         cost = costs.group_cost(self.grouping.sizes[groups], width) + paths
-        small, large = groups[cost <= WORTH_THREADS].tolist(), groups[cost > WORTH_THREADS].tolist()
-        outcomes = [
-            *map(self._single, small),
-            *self.workers.map(self._single, large, cost[cost > WORTH_THREADS].sum()),
-        ]
+        is_large = cost > WORTH_THREADS
+        small, large = groups[~is_large].tolist(), groups[is_large].tolist()
+        outcomes = [*map(self._single, small), *self.workers.map(self._single, large, cost[is_large].sum())]
         return dict(zip(small + large, outcomes, strict=True))
 
     def _batch(self, encoding: Encoding, groups: Indices) -> Members | None:
         costs.ran(Method.BATCH)
-        # NaN and overflow leave a group unsettled. Its own fit then says what is wrong, as it does for errors.
+        # NaN, overflow or an error leaves a group unsettled. Its own fit then says what is wrong.
         with np.errstate(all="ignore"), suppress(ValueError, MemoryError):
             data, sizes = self.grouping.batch(groups, encoding), self.grouping.sizes[groups]
             fitted = self.estimator._solve(training := Batched(data, sizes, self.request, self.serial))

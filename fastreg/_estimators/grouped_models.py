@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted, quoted
-from fastreg._base.limits import require_memory
-from fastreg._base.types import FilePath, Floats, Indices, Shaped, lazy
+from fastreg._base import Floats, Indices, counted, lazy, quoted, require_memory
+from fastreg._base.argument_types import FilePath, Shaped
 from fastreg._data.encoding.variables import UNSEEN
 from fastreg._data.keys import Keys, lacks_key
 from fastreg._data.splits import Partition
@@ -17,8 +16,8 @@ from fastreg._data.tables.parts import ReadOnce, TablePart
 from fastreg._data.tables.table import Table, as_table
 from fastreg._estimators.base import Estimator
 from fastreg._results.cohorts import Cohort, all_terms
-from fastreg._results.file import SavedGroups, write_model
 from fastreg._results.records import Fitted, TrainingInfo
+from fastreg._results.saved_fit import SavedGroups, write_model
 
 _NO_COHORT = -1
 

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from fastreg._base.types import Data, RowValues
-from fastreg._base.workers import Workers
+from fastreg._base import Workers
+from fastreg._base.argument_types import Data, RowValues
 from fastreg._data.streams.chunks import require_one_pass
 from fastreg._data.streams.partitions import source_of
 from fastreg._data.streams.sources import Single, is_chunked
@@ -36,18 +36,15 @@ class Incremental(Estimator):
         self._require_continuable()
         source = (source_of if is_chunked(X) else Single)(X, request.given)
         # A QR factor is of use only if it has all the rows.
-        most_factored = (
-            np.inf if isinstance(seen, StreamState) and seen.has_roots else request.most_factored_terms
-        )
+        has_roots = isinstance(seen, StreamState) and seen.has_roots
+        most_factored = np.inf if has_roots else request.most_factored_terms
         with Workers(self.n_jobs, self.progress) as workers:
             state = Passes(source, self.encoder, None, workers).read(most_factored, looks_ahead=seen is None)
             earlier = seen.as_state(state.columns) if isinstance(seen, PlainState) else seen
             state = state if earlier is None else earlier.merge(state)
             # Only a new label can give cause for a new warning.
-            training = Streamed(
-                state, request, workers, warns=earlier is None or len(state.keys) > len(earlier.keys)
-            )
-            self._keep(self._solve(training), training)
+            warns = earlier is None or len(state.keys) > len(earlier.keys)
+            self._keep(self._solve(training := Streamed(state, request, workers, warns=warns)), training)
         return self
 
     def _keep(self, fitted: Fitted, training: Training) -> None:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.types import ShowProgress
+from fastreg._base.argument_types import ShowProgress
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.design import to_term_order
 from fastreg._data.encoding.options import Coding
 from fastreg._estimators.incremental import Incremental
 from fastreg._estimators.training.training_sets import Request, Training
-from fastreg._inference.covariance import infer
+from fastreg._inference.significance import infer
 from fastreg._results.records import Fitted, TargetFit
 from fastreg._solvers.costs import Workload
 from fastreg._solvers.least_squares import least_squares

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.types import FilePath
+from fastreg._base.argument_types import FilePath
 from fastreg._data.keys import Keys
 from fastreg._estimators.base import Estimator
 from fastreg._estimators.cross_validated import CrossValidated, ElasticNetCV, LassoCV, RidgeCV
@@ -15,8 +15,8 @@ from fastreg._estimators.linear_regression import LinearRegression
 from fastreg._estimators.penalised import Penalised
 from fastreg._results.codecs import require
 from fastreg._results.cohorts import Members, cohorts_of
-from fastreg._results.file import SavedGroups, read_model
 from fastreg._results.records import Fitted, TargetFit
+from fastreg._results.saved_fit import SavedGroups, read_model
 from fastreg._results.saved_parameters import configured
 
 _KINDS = (LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV)

@@ -1,24 +1,57 @@
-"""Every estimator parameter, once: what it means and which values it takes."""
+"""Every estimator parameter, once: what it means, here, and which values it takes, in `PARAMETERS`.
+
+Each estimator's docstring gets the entries for its own parameters.
+
+alpha : float, or one for each target
+    The strength of the penalty. 0 is least squares.
+l1_ratio : float from 0 to 1
+    0 is ridge, and 1 is the lasso. Cross-validation also takes a list to choose from.
+alphas : int or array-like
+    The strengths to try. A count makes a grid from the data, which grows if its last alpha is the best.
+cv : int, float, fold labels, column name, splitter or (train, test) pairs
+    How rows are held out: a count of shuffled folds, a fraction to hold out once, or given folds.
+    `RidgeCV` also takes "loo", which is exact leave-one-out.
+select : {"min", "1se"}
+    Choose the least error, or the strongest penalty within one standard error of it.
+random_state : int, NumPy generator or None
+    Seeds the shuffled folds.
+fit_intercept : bool
+    Whether to fit an unpenalised intercept. Without one, nothing is centred.
+standardize : bool
+    Whether the penalty acts on standardised terms. Coefficients are in the original units either way.
+penalty_factor : array-like, dict or None
+    Multiplies each term's penalty: 0 is unpenalised, and inf is left out. A dict is by column or term name.
+bounds : (lower, upper), dict or None
+    Limits on the coefficients, in the original units. Each side is a number, an array or None, and each
+    range contains 0. A dict has pairs by column or term name.
+relax : float from 0 to 1
+    How much of the unpenalised refit on the selected terms to blend in. Cross-validation also takes a
+    list to choose from.
+tol : float
+    The largest duality gap, as a share of the intercept-only model's objective.
+max_iter : int
+    The most rounds of descent in one solve, or steps of conjugate gradients.
+warm_start : bool
+    Whether to start from the last fit's coefficients.
+encoder : Encoder or None
+    How a table becomes terms. None is `Encoder()`.
+n_jobs : int or None
+    The most threads. None uses every available core when that gains, and -2 leaves one free.
+progress : bool or "auto"
+    Whether to show a progress bar. "auto" does so after two seconds, on a terminal or in a notebook.
+"""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from math import inf
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import is_integer
+from fastreg._base import invalid, is_integer
 from fastreg._data.encoder import Encoder
-from fastreg._selection.splitting import CV_FORMS
-
-
-class Parameter(NamedTuple):
-    kind: str
-    meaning: str
-    # None where the value can only be judged against the data.
-    accepts: Callable[[Any], bool] | None = None
 
 
 def _is_flag(value: Any) -> bool:
@@ -46,114 +79,55 @@ def _all_within(values: Any, most: float) -> bool:
     return bool(array.min() >= 0 and (largest := array.max()) <= most and largest < inf)
 
 
+def _is_grid(value: Any) -> bool:
+    return value >= 1 if is_integer(value) else _all_within(value, inf)
+
+
 def _is_seed(value: Any) -> bool:
     is_generator = isinstance(value, np.random.Generator | np.random.RandomState)
     return value is None or is_generator or (is_integer(value) and value >= 0)
 
 
-PARAMETERS = {
-    "alpha": Parameter(
-        "a finite number of at least 0, or one for each target",
-        "The strength of the penalty. 0 is least squares.",
-        lambda value: _is_strength(value) or _all_within(value, inf),
-    ),
-    "alphas": Parameter(
-        "a count of at least 1, or a list of finite numbers of at least 0",
-        "The strengths to try. A count makes a grid from the data.",
-        lambda value: value >= 1 if is_integer(value) else _all_within(value, inf),
-    ),
-    "l1_ratio": Parameter("a number from 0 to 1", "0 is ridge, and 1 is the lasso.", _is_share),
-    "relax": Parameter(
-        "a number from 0 to 1",
-        "The share of the unpenalised refit on the selected terms that is blended in.",
-        _is_share,
-    ),
-    "cv": Parameter(
-        CV_FORMS,
-        'How rows are held out. RidgeCV also takes "loo", exact leave-one-out.',
-    ),
-    "select": Parameter(
-        '"min" or "1se"',
-        "Choose the least error, or the strongest penalty within one standard error of it.",
-        lambda value: isinstance(value, str) and value in ("min", "1se"),
-    ),
-    "random_state": Parameter(
-        "a whole number of at least 0, a NumPy generator or None", "Seeds the shuffled folds.", _is_seed
-    ),
-    "fit_intercept": Parameter("True or False", "Whether to fit an unpenalised intercept.", _is_flag),
-    "standardize": Parameter(
-        "True or False",
-        "Whether the penalty acts on standardised terms. Coefficients are in the original units either way.",
-        _is_flag,
-    ),
-    "penalty_factor": Parameter(
-        "a list with a number for each term, or a dict by column or term name",
-        "Multiplies each term's penalty: 0 is unpenalised and inf is left out.",
-    ),
-    "bounds": Parameter(
-        "a pair (lower, upper) of numbers or lists, or a dict of pairs by column or term name",
-        "Limits on the coefficients, in the original units. Each range contains 0.",
-    ),
-    "tol": Parameter(
-        "a finite number of at least 0",
-        "The largest duality gap, as a share of the intercept-only model's objective.",
-        _is_strength,
-    ),
-    "max_iter": Parameter(
-        "a whole number of at least 1",
-        "The most rounds of descent in one solve, or steps of conjugate gradients.",
-        lambda value: is_integer(value) and value >= 1,
-    ),
-    "warm_start": Parameter("True or False", "Whether to start from the last fit's coefficients.", _is_flag),
-    "encoder": Parameter(
-        "an Encoder or None",
-        "How a table becomes terms.",
-        lambda value: value is None or isinstance(value, Encoder),
-    ),
-    "n_jobs": Parameter(
-        "None or a whole number other than 0",
-        "The most threads. None uses every available core when that gains; -2 leaves one free.",
-        lambda value: value is None or (is_integer(value) and value != 0),
-    ),
-    "progress": Parameter(
-        '"auto", True or False',
-        'Whether to show a progress bar. "auto" does so after two seconds, on a terminal or in a notebook.',
-        lambda value: _is_flag(value) or (isinstance(value, str) and value == "auto"),
-    ),
+Accepted: TypeAlias = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
+
+_STRENGTH = "a finite number of at least 0"
+_FLAG: Accepted = _is_flag, "True or False"
+_SHARE: Accepted = _is_share, "a number from 0 to 1"
+_SHARES: Accepted = lambda v: _is_share(v) or _all_within(v, 1), f"{_SHARE[1]}, or a list to choose from"
+
+# `cv`, `penalty_factor` and `bounds` can only be judged against the data.
+PARAMETERS: dict[str, Accepted] = {
+    "alpha": (lambda v: _is_strength(v) or _all_within(v, inf), f"{_STRENGTH}, or one for each target"),
+    "alphas": (_is_grid, "a count of at least 1, or a list of finite numbers of at least 0"),
+    "select": (lambda value: isinstance(value, str) and value in ("min", "1se"), '"min" or "1se"'),
+    "random_state": (_is_seed, "a whole number of at least 0, a NumPy generator or None"),
+    "tol": (_is_strength, _STRENGTH),
+    "max_iter": (lambda value: is_integer(value) and value >= 1, "a whole number of at least 1"),
+    "encoder": (lambda value: value is None or isinstance(value, Encoder), "an Encoder or None"),
+    "n_jobs": (lambda n: n is None or (is_integer(n) and n != 0), "None or a whole number other than 0"),
+    "progress": (lambda v: v == "auto" if isinstance(v, str) else _is_flag(v), '"auto", True or False'),
+    **dict.fromkeys(["fit_intercept", "standardize", "warm_start"], _FLAG),
+    **dict.fromkeys(["l1_ratio", "relax"], _SHARE),
 }
-
-CV_PARAMETERS = PARAMETERS | {
-    name: Parameter(
-        f"{PARAMETERS[name].kind}, or a list to choose from",
-        PARAMETERS[name].meaning,
-        lambda value: _is_share(value) or _all_within(value, 1),
-    )
-    for name in ("l1_ratio", "relax")
-}
+CV_PARAMETERS = PARAMETERS | dict.fromkeys(["l1_ratio", "relax"], _SHARES)
 
 
-def check(name: str, value: Any, parameters: dict[str, Parameter] = PARAMETERS) -> None:
-    accepts = parameters[name].accepts
-    if accepts is not None and not accepts(value):
-        raise invalid(name, value, parameters)
+def check(name: str, value: Any, parameters: dict[str, Accepted] = PARAMETERS) -> None:
+    if name in parameters and not parameters[name][0](value):
+        raise invalid(name, value, parameters[name][1])
 
 
-def invalid(name: str, value: Any, parameters: dict[str, Parameter] = PARAMETERS) -> ValueError:
-    return ValueError(f"{name} must be {parameters[name].kind}, not {quoted([value])}.")
-
-
-def document(kind: type, defaults: Mapping[str, Any], parameters: dict[str, Parameter]) -> None:
+def document(kind: type, defaults: Mapping[str, Any]) -> None:
     """Put sections on the parameters and the attributes into a class's docstring, before its examples.
 
     An attribute's entry is its property's docstring, which has the form "type: meaning".
     """
-    lines = ["Parameters", "----------"]
+    text = "Parameters\n----------\n"
     for name, default in defaults.items():
-        lines += [f"{name} : {parameters[name].kind}, default={default!r}", f"    {parameters[name].meaning}"]
-    lines += ["", "Attributes", "----------"]
+        for head, meaning in re.findall(rf"^({name} : .*)((?:\n .*)+)", __doc__ or "", re.M):
+            text += f"{head}, default={default!r}{meaning}\n"
+    text += "\nAttributes\n----------\n"
     for name, member in inspect.getmembers(kind, lambda member: isinstance(member, property)):
         if not name.startswith("_"):
-            lines.append(f"{name} : " + (member.__doc__ or "").replace(": ", "\n    ", 1))
-    kind.__doc__ = inspect.cleandoc(kind.__doc__ or "").replace(
-        "Examples\n", "\n".join([*lines, "", "Examples\n"])
-    )
+            text += f"{name} : " + (member.__doc__ or "").replace(": ", "\n    ", 1) + "\n"
+    kind.__doc__ = inspect.cleandoc(kind.__doc__ or "").replace("Examples\n", f"{text}\nExamples\n")

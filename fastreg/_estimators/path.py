@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import EVERYTHING, Data, Floats
+from fastreg._base import EVERYTHING, Floats, require_memory
+from fastreg._base.argument_types import Data
 from fastreg._estimators.base import Estimator
 from fastreg._reports.plotting import plot_path
 from fastreg._results.prediction import Predictor
@@ -46,13 +46,8 @@ class Path:
     """
 
     def __init__(self, kind: type[Estimator], path: PathFit, info: TrainingInfo, target: int) -> None:
-        self._kind, self._path, self._solution, self._info, self._target = (
-            kind,
-            path,
-            path.solution,
-            info,
-            target,
-        )
+        self._kind, self._path, self._solution = kind, path, path.solution
+        self._info, self._target = info, target
 
     @property
     def alphas(self) -> Floats:

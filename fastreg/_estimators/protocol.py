@@ -4,15 +4,14 @@ import copy
 import inspect
 from typing import Any, ClassVar, Self
 
-from fastreg._base.errors import suggestion
-from fastreg._base.parameterised import Parameterised
-from fastreg._data.encoder import Encoder
+from fastreg._base import Parameterised, suggestion
+from fastreg._data.encoder import Encoder, HasEncoding
 from fastreg._results.records import Fitted
 
 _ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
-class Regressor(Parameterised):
+class Regressor(HasEncoding):
     encoder: Encoder | None
     _state: Fitted | None
     # Under this name, scikit-learn's clone carries it over.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fastreg._base.types import Indices
+from fastreg._base import Indices
 from fastreg._kernels.lapack import qr_triangle
 from fastreg._solvers.basis import Basis
 from fastreg._solvers.least_squares import INTERCEPT

@@ -2,8 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastreg._base.control import Control
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Control, Floats, Indices
 
 CONSTANT_SHARE: float
 

@@ -1,3 +1,3 @@
-from fastreg._base.types import Floats
+from fastreg._base import Floats
 
 def matmul(left: Floats, right: Floats) -> Floats: ...

@@ -1,4 +1,4 @@
-from fastreg._base.types import Floats
+from fastreg._base import Floats
 
 def points_below(
     share: float, residual_squares: Floats, target_squares: Floats, term_squares: Floats, coefs: Floats

@@ -1,5 +1,4 @@
-from fastreg._base.control import Control
-from fastreg._base.types import Floats
+from fastreg._base import Control, Floats
 from fastreg._kernels.quadratic import Quadratic
 
 CLOSE_FIT_SHARE: float

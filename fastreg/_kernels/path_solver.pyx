@@ -37,7 +37,7 @@ cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the 
 
 @cython.final
 cdef class PathSolver:
-    """Solves a stack of problems that share their bounds; l1 and l2 have a row for each, at alpha 1."""
+    """Solves one problem, or a stack that share their bounds. l1 and l2 have a row for each, at alpha 1."""
 
     cdef Quadratic quadratic
     cdef double* coefs  # the quadratic's, as is neg_gradient
@@ -66,7 +66,8 @@ cdef class PathSolver:
     ):
         self.coefs, self.neg_gradient = quadratic.coefs, quadratic.neg_gradient
         self.quadratic, self.control, self.tol, self.max_rounds = quadratic, control, tol, max_rounds
-        self.l1, self.l2, self.lower, self.upper = l1, l2, lower, upper
+        self.l1, self.l2 = (l1, l2) if l1.ndim == 2 else (l1[None], l2[None])
+        self.lower, self.upper = lower, upper
         self.descent = descent_for(quadratic, control)
         self.penalties = self.descent.penalties
         self.scratch = Scratch()

@@ -1,6 +1,6 @@
 from scipy.sparse import csc_array
 
-from fastreg._base.types import Floats
+from fastreg._base import Floats
 from fastreg._kernels.factor import CholeskyFactor
 
 class Quadratic:

@@ -37,13 +37,14 @@ cdef class Quadratic:
 
 
 cdef class GramQuadratic(Quadratic):
-    """From a stack of dense cross-products, laid out as in `Moments`. A move costs one Gram column.
+    """From dense cross-products, or a stack of them, as in `Moments`. A move costs one Gram column.
 
     Rows must be contiguous. `factor` may come from an earlier quadratic with the same active set.
     """
 
     def __init__(self, products, squares, Py_ssize_t target, CholeskyFactor factor=None):
-        self.products, self.squares = products, squares
+        self.products = products if products.ndim == 3 else products[None]
+        self.squares = squares if squares.ndim == 2 else squares[None]
         self.allocate(self.products.shape[2], 0)
         self.factor = CholeskyFactor(self.size) if factor is None else factor
         self.tracked, self.n_tracked = self.neg_gradient, self.size

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices, Selection
+from fastreg._base import Floats, Indices, Selection
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoding.linear_predictor import sparse_product
 from fastreg._problem.forms import Context, GramProblem

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.indexing import narrow
-from fastreg._base.types import EVERYTHING, Floats, Selection
-from fastreg._base.workers import READ_COST, Workers
+from fastreg._base import EVERYTHING, READ_COST, Floats, Selection, Workers, narrow
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.products import CentredBlock, correlate_columns
@@ -179,9 +177,7 @@ class CentredDesign:
         return self.workers.map(task, self.workers.split(size, cost, bytes_each), cost)
 
     def _block(self, rows: slice, columns: slice) -> CentredBlock:
-        roots, centres = self.root_weights[rows] if self.weighted else None, self.centres[: self.n_dense]
-        places = (
-            narrow(self.rows, rows, len(self.dense)),
-            narrow(self.dense_columns, columns, self.dense.shape[1]),
-        )
-        return CentredBlock(self.dense, *places, centres[columns], roots, self.workers.control)
+        roots = self.root_weights[rows] if self.weighted else None
+        stored_rows, centres = narrow(self.rows, rows, len(self.dense)), self.centres[: self.n_dense][columns]
+        stored_columns = narrow(self.dense_columns, columns, self.dense.shape[1])
+        return CentredBlock(self.dense, stored_rows, stored_columns, centres, roots, self.workers.control)

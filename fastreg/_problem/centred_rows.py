@@ -5,10 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices, row_blocks
-from fastreg._base.limits import require_memory
-from fastreg._base.types import EVERYTHING, Floats, Selection, lazy
-from fastreg._base.workers import Workers
+from fastreg._base import EVERYTHING, Floats, Selection, Workers, as_indices, lazy, require_memory, row_blocks
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.lapack import qr_triangle
 from fastreg._problem.centred_design import CentredDesign

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.types import EVERYTHING, Floats, Selection, lazy
-from fastreg._base.workers import Workers
+from fastreg._base import EVERYTHING, Floats, RowsGoneError, Selection, Workers, lazy
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.accumulator import CONSTANT_SHARE, origin_of
 from fastreg._kernels.blas import matmul

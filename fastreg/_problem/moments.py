@@ -6,9 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats, Indices
-from fastreg._base.workers import READ_COST, Workers
+from fastreg._base import READ_COST, Floats, Indices, Workers, require_memory
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.accumulator import merge_products, sum_moments
 
@@ -83,11 +81,9 @@ def moments_by_set(data: Dataset, edges: Indices, workers: Workers) -> list[Mome
 def stacked_moments(data: Dataset, edges: Indices, workers: Workers) -> list[Moments]:
     """The same in consecutive stacks, one from each thread, and not checked for NaN."""
     design, n_sets, cost = data.design, len(edges) - 1, pass_cost(data)
-    require_memory(
-        n_sets * moments_bytes(design.n_terms, data.n_targets),
-        f"The cross-products of {design.n_terms:,} terms",
-        "Leave out columns with very many labels, or use a penalised model on data held in memory.",
-    )
+    purpose = f"The cross-products of {design.n_terms:,} terms"
+    remedy = "Leave out columns with very many labels, or use a penalised model on data held in memory."
+    require_memory(n_sets * moments_bytes(design.n_terms, data.n_targets), purpose, remedy)
     sparse = None
     if design.sparse is not None:
         block = design.sparse.tocsr()

@@ -1,11 +1,11 @@
 """The penalty: as the user specifies it, and frozen into numbers for one training set."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices, Mask
-from fastreg._data.encoding.design import to_stored_order
+from fastreg._base import Floats, Indices, Mask
 
 _UNBOUNDED = np.array([[-np.inf], [np.inf]])
 
@@ -26,11 +26,12 @@ class PenaltySpec(NamedTuple):
         """Whether the solution is one linear solve at every alpha."""
         return self.l1_ratio == 0 and not self.is_bounded
 
-    def in_stored_order(self, positions: Indices | None) -> "PenaltySpec":
+    def reordered(self, reorder: Callable[[Floats, Any], Floats], positions: Indices | None) -> "PenaltySpec":
+        """By `to_stored_order` or `to_term_order`."""
         if positions is None:
             return self
-        arrays = (self.factors, self.limits)
-        factors, limits = (None if own is None else to_stored_order(own, positions) for own in arrays)
+        arrays = self.factors, self.limits
+        factors, limits = (None if own is None else reorder(own, positions) for own in arrays)
         return self._replace(factors=factors, limits=limits)
 
     def freeze(self, weight: Any, term_squares: Floats, target_squares: Floats) -> "Penalty":
@@ -78,3 +79,8 @@ class Penalty(NamedTuple):
     def value(self, target: int, coefs: Floats) -> float:
         """At alpha 1."""
         return float((self.l1 * np.abs(coefs) + self.l2(target) * coefs**2 / 2).sum())
+
+
+def is_active(coefs: Floats, lower: Floats, upper: Floats) -> Mask:
+    """Whether each coefficient is neither zero nor at a bound."""
+    return (coefs != 0) & (lower < coefs) & (coefs < upper)

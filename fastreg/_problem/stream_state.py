@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.errors import counted, quoted
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats, Indices, Name
-from fastreg._base.workers import Workers
+from fastreg._base import Floats, Indices, Name, Workers, counted, quoted, require_memory
 from fastreg._data.arguments import Arguments
 from fastreg._data.column_stats import ColumnStats
 from fastreg._data.dataset import Dataset
@@ -30,12 +27,10 @@ class SufficientStats:
 
     def merge(self, other: "SufficientStats") -> "SufficientStats":
         ours, theirs = self.moments, other.moments
-        merged = ours.merge(theirs)
+        merged, share = ours.merge(theirs), theirs.weight / (ours.weight + theirs.weight)
         if self.root is None or other.root is None:
             return SufficientStats(merged)
-        between = theirs.means_from(ours.origin, ours.offset) * np.sqrt(
-            ours.weight * (theirs.weight / merged.weight)
-        )
+        between = theirs.means_from(ours.origin, ours.offset) * np.sqrt(ours.weight * share)
         # Chunks are merged wherever they are, beyond the reach of the fit's own workers.
         with Workers(n_jobs=1) as workers:
             return SufficientStats(merged, joint_triangle(workers, self.root, other.root, between))
@@ -98,9 +93,8 @@ class StreamState:
         columns = self.columns.merge(other.columns)
         self._require_same_arguments(other)
         keys = self.keys if self.keys == other.keys else tuple(dict.fromkeys(self.keys + other.keys))
-        require_room_for_folds(
-            len(keys), self.arguments.targets.shape[1], len(self.folds.keys() | other.folds.keys())
-        )
+        n_folds = len(self.folds.keys() | other.folds.keys())
+        require_room_for_folds(len(keys), self.arguments.targets.shape[1], n_folds)
         folds = _merged_by_fold([*self.on_terms(keys).folds.items(), *other.on_terms(keys).folds.items()])
         precisions = dict(sorted([*self.precisions.items(), *other.precisions.items()], key=itemgetter(1)))
         return StreamState(columns, self.arguments, keys, folds, self.are_text | other.are_text, precisions)
@@ -126,13 +120,10 @@ class StreamState:
         return all(stats.agrees_with(theirs[fold]) for fold, stats in self.folds.items())
 
     def _require_same_arguments(self, other: "StreamState") -> None:
-        ours, theirs = (state.arguments for state in (self, other))
-        names_differ = ours.target_names and theirs.target_names and ours.target_names != theirs.target_names
-        if names_differ or ours.targets.shape != theirs.targets.shape:
-            was, now = (
-                quoted(own.target_names) if own.target_names else counted(own.targets.shape[1], "column")
-                for own in (ours, theirs)
-            )
+        names = self.arguments.target_names, other.arguments.target_names
+        counts = self.arguments.targets.shape[1], other.arguments.targets.shape[1]
+        if counts[0] != counts[1] or (all(names) and names[0] != names[1]):
+            was, now = (quoted(names[at] or ()) or counted(counts[at], "column") for at in (0, 1))
             raise ValueError(f"y must be the same in every chunk, but was {was} and is now {now}.")
         for argument, is_text in self.are_text.items():
             if other.are_text.get(argument, is_text) != is_text:
@@ -172,8 +163,6 @@ def stored_keys(keys: Sequence[Hashable], positions: Indices | None) -> tuple[Ha
 
 def require_room_for_folds(n_terms: int, n_targets: int, n_folds: int) -> None:
     folds = f" in {n_folds:,} folds" if n_folds > 1 else ""
-    require_memory(
-        _COPIES * n_folds * moments_bytes(n_terms, n_targets),
-        f"From chunks, the cross-products of {n_terms:,} terms{folds}",
-        "Leave out columns with very many labels, use fewer folds, or fit the data in memory.",
-    )
+    purpose = f"From chunks, the cross-products of {n_terms:,} terms{folds}"
+    remedy = "Leave out columns with very many labels, use fewer folds, or fit the data in memory."
+    require_memory(_COPIES * n_folds * moments_bytes(n_terms, n_targets), purpose, remedy)

@@ -4,23 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastreg._base.errors import counted
-from fastreg._base.indexing import as_indices
-from fastreg._base.types import EVERYTHING, Floats, Indices, Selection
-from fastreg._reports.canvas import (
-    BLUE,
-    COLOURS,
-    GREY,
-    NAME_SIZE,
-    RED,
-    add_titles,
-    as_plain_text,
-    axes_for,
-    name_rows,
-    number_label,
-    short_labels,
-)
-from fastreg._results.records import ChosenPenalty, CVResult, TrainingInfo
+from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, counted
+from fastreg._reports import canvas
+from fastreg._reports.canvas import BLUE, COLOURS, GREY, NAME_SIZE, RED
+from fastreg._results.records import ChosenPenalty, CVResult, PathFit, TargetFit, TrainingInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,30 +38,35 @@ class DrawnTerms:
         return [self.names[position] for position in self.positions[places]]
 
 
-def draw_coefficients(ax: "Axes | None", coefs: Floats, terms: DrawnTerms, top: int) -> "Axes":
+def draw_coefficients(ax: "Axes | None", fit: TargetFit, info: TrainingInfo, top: int) -> "Axes":
+    coefs, terms = fit.coefs, DrawnTerms(info, fit.penalty)
     ranked = _ranked(np.abs(terms.scaled(coefs)))
     shown = ranked[:top]
     lengths = terms.scaled(coefs, shown)
-    ax = axes_for(ax, len(shown))
+    ax = canvas.axes_for(ax, len(shown))
     ax.barh(range(len(shown)), lengths, height=0.7, color=[BLUE if bar > 0 else RED for bar in lengths])
     ax.axvline(0, color="black", linewidth=0.8)
-    name_rows(ax, terms.named(shown))
+    canvas.name_rows(ax, terms.named(shown))
     ax.locator_params(axis="x", nbins=5)
     if terms.scales is not None and len(shown):
         values = ax.secondary_yaxis("right")
-        values.set_ticks(range(len(shown)), list(map(number_label, coefs[shown])), fontsize=NAME_SIZE)
+        values.set_ticks(range(len(shown)), list(map(canvas.number_label, coefs[shown])), fontsize=NAME_SIZE)
         values.set_ylabel("Coefficient in the term's own units")
         values.tick_params(length=0)
         values.spines["right"].set_visible(False)
-    return add_titles(ax, _term_counts(len(shown), len(ranked), len(terms.names)), terms.axis_label, "")
+    return canvas.add_titles(
+        ax, _term_counts(len(shown), len(ranked), len(terms.names)), terms.axis_label, ""
+    )
 
 
-def draw_path(ax: "Axes | None", alphas: Floats, coefs: Floats, terms: DrawnTerms, top: int) -> "Axes":
-    """`coefs` is alphas by terms. Terms rank by the area under their lines, so early entry counts."""
+def draw_path(ax: "Axes | None", path: PathFit, info: TrainingInfo, top: int) -> "Axes":
+    """Terms rank by the area under their lines, so early entry counts."""
+    alphas, coefs = path.solution.alphas, path.solution.coefs
+    terms = DrawnTerms(info, path.penalty, path.solution.columns)
     ranked = _ranked(sum((np.abs(terms.scaled(row)) for row in coefs), np.zeros(coefs.shape[1])))
     drawn = ranked[:_MOST_LINES]
-    lines, names = terms.scaled(coefs, drawn), short_labels(terms.named(drawn[:top]))
-    ax = axes_for(ax, len(names))
+    lines, names = terms.scaled(coefs, drawn), canvas.short_labels(terms.named(drawn[:top]))
+    ax = canvas.axes_for(ax, len(names))
     marker = "o" if len(alphas) == 1 else ""
     for rank, line in enumerate(lines.T):
         if rank < top:
@@ -84,7 +76,9 @@ def draw_path(ax: "Axes | None", alphas: Floats, coefs: Floats, terms: DrawnTerm
     ax.axhline(0, color="black", linewidth=0.8)
     _scale_alphas(ax, alphas)
     _name_lines(ax, alphas[-1], lines[-1, :top], names)
-    return add_titles(ax, _term_counts(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label)
+    return canvas.add_titles(
+        ax, _term_counts(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label
+    )
 
 
 def draw_search(ax: "Axes | None", search: CVResult) -> "Axes":
@@ -99,7 +93,7 @@ def draw_search(ax: "Axes | None", search: CVResult) -> "Axes":
     def label(points: Indices) -> str:
         return ", ".join(f"{name} {results[name][points[0]]:.3g}" for name in varied)
 
-    ax = axes_for(ax)
+    ax = canvas.axes_for(ax)
     ax.plot(alphas[winner], mse[winner], "o-", color=BLUE, markersize=2.5, label=label(winner), zorder=3)
     ax.vlines(alphas[winner], (mse - se)[winner], (mse + se)[winner], color=BLUE, linewidth=1, alpha=0.35)
     for rank, points in enumerate(others, 1):
@@ -114,7 +108,7 @@ def draw_search(ax: "Axes | None", search: CVResult) -> "Axes":
         _count_terms(ax, alphas[winner], results["nonzero"][winner])
     _mark_alphas(ax, search)
     ax.legend(loc="best", fontsize=NAME_SIZE, edgecolor="none")
-    return add_titles(ax, "", "alpha", "Held-out mean squared error")
+    return canvas.add_titles(ax, "", "alpha", "Held-out mean squared error")
 
 
 def mark_path(ax: "Axes", search: CVResult) -> "Axes":
@@ -131,7 +125,7 @@ def _mark_alphas(ax: "Axes", search: CVResult) -> None:
         marks.append(("within 1 s.e.", search.within_one_se, ":"))
     for name, point, style in marks:
         alpha = search.results["alpha"][point]
-        label = f"{name} at {number_label(alpha)}{' (chosen)' if point == search.chosen else ''}"
+        label = f"{name} at {canvas.number_label(alpha)}{' (chosen)' if point == search.chosen else ''}"
         ax.axvline(alpha, color="black", linestyle=style, linewidth=1, label=label)
 
 
@@ -192,7 +186,7 @@ def _name_lines(ax: "Axes", alpha: float, ends: Floats, names: list[str]) -> Non
     """Write each name to the right of the axes, as near to its line's end as the others allow."""
     low, high = ax.get_ylim()
     gap = min(1.35 * NAME_SIZE / 72 * ax.figure.dpi / ax.bbox.height, 1 / max(len(names), 1))
-    heights, style = _spread((ends - low) / (high - low), gap), as_plain_text(names)
+    heights, style = _spread((ends - low) / (high - low), gap), canvas.as_plain_text(names)
     for rank, name in enumerate(names):
         leader = {"arrowstyle": "-", "color": _colour(rank), "linewidth": 0.5, "relpos": (0, 0.5)}
         ax.annotate(

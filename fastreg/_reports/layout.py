@@ -5,6 +5,7 @@ import math
 import textwrap
 import unicodedata
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 _LINE_WIDTH = 100
@@ -40,17 +41,13 @@ def shortened(name: str) -> str:
 
 
 def as_text(title: str, blocks: list[Block]) -> str:
-    parts = (
-        _grid_text(block) if isinstance(block, Grid) else textwrap.fill(_visible(block), _LINE_WIDTH)
-        for block in [title, *blocks]
-    )
+    fill = partial(textwrap.fill, width=_LINE_WIDTH)
+    parts = (_grid_text(own) if isinstance(own, Grid) else fill(_visible(own)) for own in [title, *blocks])
     return "\n\n".join(parts)
 
 
 def as_html(title: str, blocks: list[Block]) -> str:
-    parts = (
-        _grid_html(block) if isinstance(block, Grid) else f"<p>{_escaped(block)}</p>" for block in blocks
-    )
+    parts = (_grid_html(own) if isinstance(own, Grid) else f"<p>{_escaped(own)}</p>" for own in blocks)
     body = "\n".join([f"<p><strong>{_escaped(title)}</strong></p>", *parts])
     # These classes stop a notebook from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
@@ -75,13 +72,10 @@ def _grid_text(grid: Grid) -> str:
 
 
 def _grid_html(grid: Grid) -> str:
-    sides = ["left" if alignment == "<" else "right" for alignment in grid.alignments]
+    styles = [f'style="text-align: {"left" if side == "<" else "right"}"' for side in grid.alignments]
 
     def line(row: list[str], tag: str) -> str:
-        cells = (
-            f'<{tag} style="text-align: {side}">{_escaped(cell)}</{tag}>'
-            for cell, side in zip(row, sides, strict=True)
-        )
+        cells = (f"<{tag} {style}>{_escaped(cell)}</{tag}>" for cell, style in zip(row, styles, strict=True))
         return f"<tr>{''.join(cells)}</tr>\n"
 
     head = f"<thead>{line(grid.header, 'th')}</thead>" if grid.header else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted, joined
+from fastreg._base import counted, joined
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -32,12 +32,7 @@ class LeastSquaresSummary(Summary):
     residual_quantiles: "pd.Series[float] | None"  # of sqrt(w) r
 
     def _blocks(self, max_terms: int) -> list[Block]:
-        return [
-            *self._residuals(),
-            *self._coefficients(max_terms),
-            *self._aliases(max_terms),
-            *self._figures(),
-        ]
+        return self._residuals() + self._coefficients(max_terms) + self._aliases(max_terms) + self._figures()
 
     def _residuals(self) -> list[Block]:
         if (quantiles := self.residual_quantiles) is None or self.df_resid == 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted
+from fastreg._base import counted
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -86,19 +86,18 @@ class PenalisedSummary(Summary):
         if self.cv is None:
             return []
         n_folds, n_points, points, chosen = self.cv
-        method = (
-            "Hold-out" if n_folds == 1 else "Leave-one-out" if n_folds == self.n_rows else f"{n_folds}-fold"
-        )
+        method = {self.n_rows: "Leave-one-out", 1: "Hold-out"}.get(n_folds, f"{n_folds}-fold")
         names = {"min": "Least error", "1se": "Within one standard error"}
         rows = [
             [
-                names[str(rule)],
-                f"{point['alpha']:.6g}",
-                *(number(point[name]) for name in ("mse", "se")),
-                f"{point['nonzero']:,.0f}",
-                "chosen" if rule == chosen else "",
+                names[rule],
+                f"{alpha:.6g}",
+                number(mse),
+                number(se),
+                f"{nonzero:,.0f}",
+                "chosen" * (rule == chosen),
             ]
-            for rule, point in points.iterrows()
+            for rule, alpha, mse, se, nonzero in points[["alpha", "mse", "se", "nonzero"]].itertuples()
         ]
         caption = f"{method} validation, {counted(n_points, 'point')}"
         header = [caption, "alpha", "MSE", "Std. error", "Terms", ""]

@@ -5,22 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, is_integer
+from fastreg._base import Floats, is_integer, quoted
 from fastreg._data.reading import read_scored_rows
-from fastreg._data.tables.names import title
+from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import as_table, in_memory
-from fastreg._reports.coefficient_plots import (
-    DrawnTerms,
-    draw_coefficients,
-    draw_path,
-    draw_search,
-    mark_path,
-)
+from fastreg._reports.coefficient_plots import draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 from fastreg._results.partial_dependence import partial_dependence
-from fastreg._results.records import Fitted, PathFit, TargetFit, TrainingInfo
-from fastreg._results.scoring import wrong_target_count
+from fastreg._results.prediction import wrong_target_count
+from fastreg._results.records import Fitted, PathFit, TrainingInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,11 +35,9 @@ def plot_model(fitted: Fitted, kind: str | None, ax: "Axes | None", target: Any,
     kind = ("coefficients" if fit.search is None else "cv") if kind is None else kind
     _check_arguments(kind, given)
     if kind == "coefficients":
-        return draw_coefficients(
-            ax, fit.coefs, DrawnTerms(info, fit.penalty), _most_names(given["top"], _NAMED_ROWS)
-        )
+        return draw_coefficients(ax, fit, info, _most_names(given["top"], _NAMED_ROWS))
     if kind in ("residuals", "fit"):
-        return _plot_rows(info, fit, place, kind, ax, given)
+        return _plot_rows(fitted, place, kind, ax, given)
     if fit.search is None:
         raise ValueError(
             f'plot("{kind}") needs a RidgeCV, LassoCV or ElasticNetCV. '
@@ -58,13 +49,11 @@ def plot_model(fitted: Fitted, kind: str | None, ax: "Axes | None", target: Any,
 
 
 def plot_path(path: PathFit, info: TrainingInfo, ax: "Axes | None", top: int | None) -> "Axes":
-    terms = DrawnTerms(info, path.penalty, path.solution.columns)
-    return draw_path(ax, path.solution.alphas, path.solution.coefs, terms, _most_names(top, _NAMED_LINES))
+    return draw_path(ax, path, info, _most_names(top, _NAMED_LINES))
 
 
-def _plot_rows(
-    info: TrainingInfo, fit: TargetFit, place: int, kind: str, ax: "Axes | None", given: Any
-) -> "Axes":
+def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Axes | None", given: dict[str, Any]) -> "Axes":
+    info, fit = fitted.info, fitted.fits[place]
     X, targets = _observed(info, place, kind, in_memory(given["X"]), given["y"])
     predictions = info.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
     if not (predicted := ~np.isnan(predictions)).any():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import quoted
+from fastreg._base import quoted
 from fastreg._inference.significance import coefficient_tests, fit_statistics, unidentified_terms
 from fastreg._reports.least_squares_summary import LeastSquaresSummary
 from fastreg._reports.penalised_summary import PenalisedSummary, Validation
@@ -21,57 +21,42 @@ def summarise(estimator: str, fitted: Fitted, confidence: float) -> Summary:
     if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {quoted([confidence])}.")
     info, (fit,), terms = fitted.info, fitted.fits, fitted.info.encoding.terms
-    kind, figures = (
-        _penalised(info, fit) if fit.inference is None else _least_squares(info, fit, float(confidence))
-    )
+    figures = _least_squares(info, fit, float(confidence)) if fit.inference else _penalised(info, fit)
     table = pd.DataFrame(figures.pop("table"), pd.Index(["Intercept", *terms], name="term"))
     title = f"{estimator} of {info.target_names[0]}" if info.target_names else estimator
-    levels = frozenset(terms[term] for block in info.encoding.level_blocks for term in block.tolist())
-    return kind(
-        title,
-        table.iloc[int(not info.fit_intercept) :],
-        info.n_rows,
-        info.n_dropped,
-        _levels=levels,
-        **figures,
-    )
+    figures["_levels"] = frozenset(terms[term] for block in info.encoding.level_blocks for term in block)
+    kind = LeastSquaresSummary if fit.inference else PenalisedSummary
+    return kind(title, table.iloc[int(not info.fit_intercept) :], info.n_rows, info.n_dropped, **figures)
 
 
-def _least_squares(
-    info: TrainingInfo, fit: TargetFit, confidence: float
-) -> tuple[type[Summary], dict[str, Any]]:
+def _least_squares(info: TrainingInfo, fit: TargetFit, confidence: float) -> dict[str, Any]:
     assert fit.inference is not None
     (_, aliased, quantiles), names = fit.inference, ["Intercept", *info.encoding.terms]
-    df_model, unidentified = (
-        len(fit.coefs) - len(aliased),
-        unidentified_terms(info.encoding.level_blocks, aliased),
-    )
-    df_resid = info.n_rows - info.fit_intercept - df_model
+    unidentified = unidentified_terms(info.encoding.level_blocks, aliased)
+    df_resid = info.n_rows - info.fit_intercept - (df_model := len(fit.coefs) - len(aliased))
     statistics = fit_statistics(info.target_squares.item(), fit.residual_squares, df_model, df_resid)
     # Terms that share one list of parents, as thousands do on wide data, go on sharing it.
     lists = {id(parents): parents for parents in aliased.values()}
     named = {key: [names[parent + 1] for parent in parents] for key, parents in lists.items()}
     name = "Residuals" if info.weight == info.n_rows else "Weighted residuals"
-    return LeastSquaresSummary, statistics._asdict() | {
-        "table": coefficient_tests(
-            np.append(fit.intercept, fit.coefs), fit.inference, unidentified, statistics, confidence
-        ),
+    estimates = np.append(fit.intercept, fit.coefs)
+    residuals = None if quantiles is None else pd.Series(quantiles, _QUARTILES, name=name, copy=True)
+    return statistics._asdict() | {
+        "table": coefficient_tests(estimates, fit.inference, unidentified, statistics, confidence),
         "confidence": confidence,
         "aliased": {names[term + 1]: named[id(parents)] for term, parents in aliased.items()},
         "unidentified": [names[term] for term in unidentified],
-        "residual_quantiles": None
-        if quantiles is None
-        else pd.Series(quantiles, _QUARTILES, name=name, copy=True),
+        "residual_quantiles": residuals,
     }
 
 
-def _penalised(info: TrainingInfo, fit: TargetFit) -> tuple[type[Summary], dict[str, Any]]:
+def _penalised(info: TrainingInfo, fit: TargetFit) -> dict[str, Any]:
     assert fit.penalty is not None
     (alpha, relax, spec), total = fit.penalty, info.target_squares.item()
     penalty = spec.freeze(info.weight, info.term_squares, info.target_squares)
     objective = fit.residual_squares + 2 * alpha * penalty.value(0, fit.coefs)
     standardized = np.append(np.nan, fit.coefs * info.term_scales)
-    return PenalisedSummary, {
+    return {
         "table": {"estimate": np.append(fit.intercept, fit.coefs), "standardized": standardized},
         "r2": 1 - fit.residual_squares / total if total else np.nan,
         "alpha": alpha,

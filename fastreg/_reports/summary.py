@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted
+from fastreg._base import counted
 from fastreg._reports.layout import Block, as_html, as_text
 
 _MOST_TERMS = 50

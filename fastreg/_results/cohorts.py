@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Floats, Indices
 from fastreg._data.encoding.terms import Encoding
 from fastreg._results.records import Fitted
 

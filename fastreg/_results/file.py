@@ -4,72 +4,18 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import FilePath, Name
-from fastreg._data.tables.columns import Label
-from fastreg._results.codecs import (
-    LABELS,
-    NAME,
-    distinct,
-    fields_of,
-    listed,
-    optional,
-    plain,
-    record,
-    require,
-)
-from fastreg._results.records import Fitted
-from fastreg._results.saved_encoding import SAVED_ENCODING
-from fastreg._results.saved_fit import saved_fits
-from fastreg._results.saved_parameters import SAVED_PARAMETERS, Configured, configured
+from fastreg._base.argument_types import FilePath
+from fastreg._results.codecs import fields_of, require
 
 FORMAT = "fastreg"
 VERSION = 2
 
 
-class SavedGroups(NamedTuple):
-    by: tuple[Name, ...]
-    keys: Sequence[tuple[Label, ...]]
-    failures: Sequence[str | None]  # for each key, None or the reason that it has no fit
-
-
-_REASONS = listed(
-    optional(plain(str, lambda saved: isinstance(saved, str), "a failure's reason is not text"))
-)
-_KEYS, _BY = distinct(listed(LABELS), "keys"), distinct(listed(NAME), "key columns")
-_GROUPS = optional(record(SavedGroups, by=_BY, keys=_KEYS, failures=_REASONS))
-
-
-def write_model(
-    path: FilePath, estimator: Parameterised, fits: list[Fitted], groups: SavedGroups | None = None
-) -> None:
-    """Write the file that docs/format.md describes."""
-    name = type(estimator).__name__
-    if not type(estimator).__module__.startswith("fastreg."):
-        raise TypeError(f"Only fastreg's own estimators can be saved, not the subclass {name}. Use pickle.")
-    encodings = list(dict.fromkeys(fitted.info.encoding for fitted in fits))
-    model = {"estimator": name, "parameters": SAVED_PARAMETERS.write(estimator.get_params(deep=False))}
-    model |= {"encodings": listed(SAVED_ENCODING).write(encodings), "groups": _GROUPS.write(groups)}
-    _write_file(model | {"fitted": saved_fits(encodings).write(fits)}, path)
-
-
-def read_model(
-    path: FilePath, kinds: Iterable[type[Configured]]
-) -> tuple[Configured, list[Fitted], SavedGroups | None]:
-    """The inverse of `write_model`. The estimator is unfitted, and is one of these kinds."""
-    names = ("estimator", "parameters", "encodings", "fitted", "groups")
-    name, parameters, encodings, fits, groups = fields_of(_read_file(path), *names)
-    require(matching := [kind for kind in kinds if kind.__name__ == name], "the estimator is unknown")
-    estimator = configured(matching[0], SAVED_PARAMETERS.read(parameters))
-    return estimator, saved_fits(listed(SAVED_ENCODING).read(encodings)).read(fits), _GROUPS.read(groups)
-
-
-def _write_file(model: dict[str, Any], path: FilePath) -> None:
+def write_file(model: dict[str, Any], path: FilePath) -> None:
     text = _canonical(model)
     header = json.dumps({"format": FORMAT, "version": VERSION, "sha256": _checksum(text)})
     # Resolved, so that a symbolic link stays a link and the file behind it changes.
@@ -83,7 +29,7 @@ def _write_file(model: dict[str, Any], path: FilePath) -> None:
         raise
 
 
-def _read_file(path: FilePath) -> Any:
+def read_file(path: FilePath) -> Any:
     with Path(path).open("rb") as file:
         # A table or a pickle given by mistake may be huge, and need not be read.
         if b"{" not in file.peek(64)[:64]:

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, Name
+from fastreg._base import Floats, Name, quoted
 from fastreg._data.encoding.cells import numbers_of
 from fastreg._data.encoding.linear_predictor import effects_product
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.encoding.variables import UNSEEN, Coded, Factor
-from fastreg._data.tables.names import title
+from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import Header, Table
 
 _GRID_POINTS = 300
@@ -63,7 +62,7 @@ def _in_table(
 ) -> PartialDependence:
     place, (cells, kept) = encoding.columns.index(name), encoding.cells(table)
     variable = encoding.variables[place]
-    effects = [effect for effect in encoding.effects if any(part.name == name for part in effect.variables)]
+    effects = [effect for effect in encoding.effects if name in effect.names]
 
     def own_share(cell: Any, n_rows: int) -> float:
         return effects_product(effects, {**cells, name: cell}, n_rows, own_coefs[None], None).mean()

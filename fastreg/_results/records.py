@@ -9,12 +9,9 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, lazy
+from fastreg._base import Floats, lazy, quoted
 from fastreg._data.encoding.terms import Encoding
-from fastreg._inference.covariance import Inference
+from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._solvers.solution import Solution
 
@@ -136,9 +133,7 @@ class TargetFit:
 class Fitted:
     info: TrainingInfo
     fits: list[TargetFit]  # one for each target
-    worst_gap: float = (
-        0.0  # of every solve, those on folds included. It decides the warning, and is not saved
-    )
+    worst_gap: float = 0.0  # of every solve, those on folds too. It decides the warning, and is not saved
 
     def only(self, target: Any) -> "Fitted":
         place = self.info.place_of(target)
@@ -148,16 +143,13 @@ class Fitted:
         """One group's record, from that of a batch."""
 
         def pick(record: Any, *names: str) -> Any:
-            values = {name: getattr(record, name)[place] for name in names}
-            return replace(
-                record,
-                **{name: own.item() if isinstance(own, np.generic) else own for name, own in values.items()},
-            )
+            return replace(record, **{name: getattr(record, name)[place] for name in names})
 
         fits = [pick(fit, "coefs", "intercept", "gap", "residual_squares", "n_iter") for fit in self.fits]
         for fit in fits:
             fit.inference = fit.inference and Inference(*map(itemgetter(place), fit.inference))
-        return Fitted(pick(self.info, "n_rows", "weight", "term_squares", "target_squares"), fits)
+        info = pick(self.info, "n_rows", "weight", "term_squares", "target_squares")
+        return Fitted(replace(info, n_rows=int(info.n_rows), weight=float(info.weight)), fits)
 
 
 def read_only(array: Floats) -> Floats:

@@ -4,28 +4,13 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from fastreg._base.types import Name
 from fastreg._data.encoding.effects import Dummies, Effect, SeenPairs, effect_of
 from fastreg._data.encoding.options import HIGHEST_DEGREE, MISSING_POLICIES, UNSEEN_POLICIES
 from fastreg._data.encoding.polynomials import Recurrence
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.encoding.variables import Factor, Number, Variable
-from fastreg._results.codecs import (
-    COUNT,
-    FINITE,
-    LABELS,
-    NAME,
-    POSITIVE,
-    Codec,
-    count,
-    distinct,
-    finite,
-    listed,
-    optional,
-    plain,
-    record,
-    require,
-)
+from fastreg._results.codecs import Codec, plain, record, require
+from fastreg._results.saved_values import COUNT, FINITE, LABELS, NAME
 
 _MOST_FEATURES = 2**40
 
@@ -58,15 +43,11 @@ def _check_variable(variable: Variable, missing: str, unseen: str) -> None:
 
 def _check_shares(shares: tuple[float, ...] | None, size: int, unseen: str) -> None:
     require((shares is not None) == (unseen == "average"), "the shares do not match the policy")
-    require(
-        shares is None or (len(shares) == size and math.isclose(sum(shares), 1)),
-        "the shares do not add up to 1",
-    )
+    if shares is not None:
+        require(len(shares) == size and math.isclose(sum(shares), 1), "the shares do not add up to 1")
 
 
-def _interaction(
-    by_name: dict[Name, Variable], unseen: str, columns: Any, combinations: Any, seen: Any
-) -> Effect:
+def _interaction(by_name: Any, unseen: str, columns: Any, combinations: Any, seen: Any) -> Effect:
     require(len(columns) == 2 and by_name.keys() >= set(columns), "an interaction is not of two variables")
     first, second = (by_name[name] for name in columns)
     if not (isinstance(first, Factor) and isinstance(second, Factor)):
@@ -78,9 +59,7 @@ def _interaction(
         _check_shares(seen.shares, len(seen.pairs), unseen)
     for pairs in combinations, seen.pairs if seen else ():
         bounded = [*pairs, len(first.levels) * len(second.levels)]
-        require(
-            all(low < high for low, high in pairwise(bounded)), "the combinations are out of order or range"
-        )
+        require(all(low < high for low, high in pairwise(bounded)), "the pairs are out of order or range")
     return Dummies((first, second), combinations, seen)
 
 
@@ -91,31 +70,25 @@ def _encoding_fields(encoding: Encoding) -> dict[str, Any]:
 
 
 def _interaction_fields(effect: Effect) -> dict[str, Any]:
-    columns = {"columns": [variable.name for variable in effect.variables]}
+    columns = {"columns": effect.names}
     return columns if isinstance(effect, Dummies) else columns | dict.fromkeys(["combinations", "seen"])
 
 
-_NAMES, _N_FEATURES = distinct(listed(NAME), "columns"), count(1, _MOST_FEATURES - 1)
-_SHARES, _PAIRS = optional(listed(finite(0))), listed(COUNT)
-_RECURRENCE = record(Recurrence, centre=FINITE, scale=POSITIVE, shifts=listed(FINITE), norms=listed(POSITIVE))
-_NUMBER = record(
-    Number,
-    name=NAME,
-    degree=count(1, HIGHEST_DEGREE),
-    recurrence=optional(_RECURRENCE),
-    fill=optional(FINITE),
+_POSITIVE = FINITE.within(math.ulp(0))
+_NAMES, _N_FEATURES = (NAME.listed().distinct("columns"), COUNT.within(1, _MOST_FEATURES - 1))
+_SHARES, _PAIRS = (FINITE.within(0).listed().or_null(), COUNT.listed())
+_RECURRENCE = record(
+    Recurrence, centre=FINITE, scale=_POSITIVE, shifts=FINITE.listed(), norms=_POSITIVE.listed()
 )
-_FACTOR = record(
-    Factor, name=NAME, levels=distinct(LABELS, "levels"), baseline=optional(COUNT), shares=_SHARES
-)
+_DEGREE, _LEVELS = (COUNT.within(1, HIGHEST_DEGREE), LABELS.distinct("levels"))
+_NUMBER = record(Number, name=NAME, degree=_DEGREE, recurrence=_RECURRENCE.or_null(), fill=FINITE.or_null())
+_FACTOR = record(Factor, name=NAME, levels=_LEVELS, baseline=COUNT.or_null(), shares=_SHARES)
 _VARIABLE = Codec(
     lambda variable: (_FACTOR if isinstance(variable, Factor) else _NUMBER).write(variable),
     lambda saved: (_FACTOR if isinstance(saved, dict) and "levels" in saved else _NUMBER).read(saved),
 )
-_SEEN = record(SeenPairs, pairs=_PAIRS, shares=_SHARES)
-_INTERACTION = record(
-    dict, _interaction_fields, columns=_NAMES, combinations=optional(_PAIRS), seen=optional(_SEEN)
-)
+_SEEN = record(SeenPairs, pairs=_PAIRS, shares=_SHARES).or_null()
+_INTERACTION = record(dict, _interaction_fields, columns=_NAMES, combinations=_PAIRS.or_null(), seen=_SEEN)
 SAVED_ENCODING = record(
     _encoding,
     _encoding_fields,
@@ -125,6 +98,6 @@ SAVED_ENCODING = record(
     ),
     missing=plain(str, MISSING_POLICIES.__contains__, "a policy is unknown"),
     unseen=plain(str, UNSEEN_POLICIES.__contains__, "a policy is unknown"),
-    variables=optional(listed(_VARIABLE)),
-    interactions=listed(_INTERACTION),
+    variables=_VARIABLE.listed().or_null(),
+    interactions=_INTERACTION.listed(),
 )

@@ -1,38 +1,22 @@
 """A fit's record as JSON values. Nothing in a file is trusted: every field's type and size is checked."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Floats, Indices, Name, Parameterised, all_finite, as_indices
+from fastreg._base.argument_types import FilePath
 from fastreg._data.encoding.terms import Encoding
-from fastreg._inference.covariance import Inference
+from fastreg._data.tables.columns import Label
+from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
-from fastreg._results.codecs import (
-    ARRAY,
-    COUNT,
-    FINITE,
-    FINITE_ARRAY,
-    FINITE_SIZES,
-    FLAG,
-    NAME,
-    NUMBER,
-    PLACES,
-    POSITIVE,
-    SIZES,
-    Codec,
-    count,
-    finite,
-    listed,
-    optional,
-    record,
-    require,
-)
+from fastreg._results.codecs import OUT_OF_RANGE, Codec, fields_of, plain, record, require
+from fastreg._results.file import read_file, write_file
 from fastreg._results.records import (
     CV_COLUMNS,
     ChosenPenalty,
@@ -42,15 +26,16 @@ from fastreg._results.records import (
     TargetFit,
     TrainingInfo,
 )
-from fastreg._results.saved_parameters import SAVED_PARAMETERS
+from fastreg._results.saved_encoding import SAVED_ENCODING
+from fastreg._results.saved_parameters import SAVED_PARAMETERS, Configured, configured
+from fastreg._results.saved_values import ARRAY, COUNT, FINITE, FLAG, LABELS, NAME, NUMBER, PLACES, TEXT
+from fastreg._solvers.least_squares import INTERCEPT
 from fastreg._solvers.solution import Solution
 
 _MANY_TERMS = 10_000
 
 
-def _penalty(
-    alpha: float, l1_ratio: float | None, relax: float, standardize: bool, factors: Any
-) -> ChosenPenalty:
+def _penalty(alpha: float, l1_ratio: Any, relax: float, standardize: bool, factors: Any) -> ChosenPenalty:
     return ChosenPenalty(alpha, relax, PenaltySpec(l1_ratio or 0.0, standardize, l1_ratio is None, factors))
 
 
@@ -58,9 +43,7 @@ def _penalty_fields(penalty: ChosenPenalty) -> dict[str, Any]:
     return penalty.spec._asdict() | {"l1_ratio": penalty.shown_l1_ratio}
 
 
-def _path(
-    parameters: dict[str, Any], alphas: Floats, terms: Indices, coefs: Floats, df: Floats, **figures: Floats
-) -> Any:
+def _path(parameters: Any, alphas: Floats, terms: Indices, coefs: Floats, df: Floats, **figures: Any) -> Any:
     """A `PathFit` that still lacks its penalty, which is saved with the chosen fit."""
     require(len(alphas) and (np.diff(alphas) <= 0).all(), "a path's alphas are absent or do not fall")
     _require_sizes(len(alphas), df, *figures.values())
@@ -70,9 +53,8 @@ def _path(
 
 
 def _path_fields(path: PathFit) -> dict[str, Any]:
-    return _attributes(path.solution) | {
-        "terms": as_indices(path.solution.columns, path.solution.coefs.shape[1])
-    }
+    solution = path.solution
+    return _attributes(solution) | {"terms": as_indices(solution.columns, solution.coefs.shape[1])}
 
 
 def _inference(unit_errors: Floats, aliased: Any, residual_quantiles: Floats | None) -> Inference:
@@ -90,7 +72,7 @@ def _inference_fields(inference: Inference) -> dict[str, Any]:
 
 
 def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit], **figures: Any) -> Fitted:
-    require(encoding < len(encodings), "a count or position is out of range")
+    require(encoding < len(encodings), OUT_OF_RANGE)
     info = TrainingInfo(encodings[encoding], **figures)
     require(len(fits) == 1 or (len(fits) > 1 and not info.single_target), "the fits do not match the targets")
     _require_sizes(len(fits), info.target_names, info.target_squares)
@@ -102,9 +84,7 @@ def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit],
         if (inference := fit.inference) is not None:
             _require_sizes(n_terms + 1, inference.unit_errors)
             families = {id(parents): parents for parents in inference.aliased.values()}.values()
-            require(
-                max(chain(inference.aliased, *families), default=-1) < n_terms, "a position is out of range"
-            )
+            require(max(chain(inference.aliased, *families), default=-1) < n_terms, OUT_OF_RANGE)
             n_estimates = n_terms - len(inference.aliased) + info.fit_intercept
             require(n_estimates <= info.n_rows, "there are more estimates than rows")
     return Fitted(info, fits)
@@ -113,8 +93,8 @@ def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit],
 def _finish_search(search: Any, penalty: ChosenPenalty | None, n_terms: int) -> None:
     results, search.path = search.results, search.path(penalty)
     _require_sizes(size := len(results["alpha"]), *results.values())
-    require(max(search.best, search.within_one_se, search.chosen) < size, "a position is out of range")
-    require(search.path.solution.columns.max(initial=-1) < n_terms, "a position is out of range")
+    require(max(search.best, search.within_one_se, search.chosen) < size, OUT_OF_RANGE)
+    require(search.path.solution.columns.max(initial=-1) < n_terms, OUT_OF_RANGE)
     require(results["nonzero"].max() <= n_terms, "a count of terms is out of range")
     results["nonzero"] = results["nonzero"].astype(np.intp)
 
@@ -137,50 +117,59 @@ def _require_sizes(size: int, *arrays: Any) -> None:
     require(all(array is None or len(array) == size for array in arrays), f"expected {size} values")
 
 
+_FINITE_ARRAY, _SIZES = ARRAY.where(all_finite), ARRAY.within(0)
+_FINITE_SIZES = _SIZES.where(all_finite)
 _PENALTY = record(
     _penalty,
     _penalty_fields,
-    alpha=finite(0),
-    l1_ratio=optional(finite(0, 1)),
-    relax=finite(0, 1),
+    alpha=FINITE.within(0),
+    l1_ratio=FINITE.within(0, 1).or_null(),
+    relax=FINITE.within(0, 1),
     standardize=FLAG,
-    factors=optional(SIZES),
+    factors=_SIZES.or_null(),
 )
 _PATH = record(
     _path,
     _path_fields,
     parameters=SAVED_PARAMETERS,
-    alphas=FINITE_SIZES,
+    alphas=_FINITE_SIZES,
     terms=PLACES,
-    coefs=FINITE_ARRAY,
-    intercepts=FINITE_ARRAY,
+    coefs=_FINITE_ARRAY,
+    intercepts=_FINITE_ARRAY,
     gaps=ARRAY,
-    residual_squares=SIZES,
-    n_iter=FINITE_SIZES,
+    residual_squares=_SIZES,
+    n_iter=_FINITE_SIZES,
     df=ARRAY,
 )
-_RESULTS = record(dict, dict, **dict.fromkeys(CV_COLUMNS, FINITE_SIZES) | {"mse": SIZES, "se": SIZES})
+_RESULTS = record(dict, dict, **dict.fromkeys(CV_COLUMNS, _FINITE_SIZES) | {"mse": _SIZES, "se": _SIZES})
 _SEARCH = record(
-    CVResult, results=_RESULTS, best=COUNT, within_one_se=COUNT, chosen=COUNT, n_folds=count(1), path=_PATH
+    CVResult,
+    results=_RESULTS,
+    best=COUNT,
+    within_one_se=COUNT,
+    chosen=COUNT,
+    n_folds=COUNT.within(1),
+    path=_PATH,
 )
-_FAMILIES = listed(record(dict, dict, terms=PLACES, parents=listed(count(-1), list)))
+_PARENT = plain(int, lambda saved: type(saved) is int and saved >= INTERCEPT)
+_FAMILIES = record(dict, dict, terms=PLACES, parents=_PARENT.listed(list)).listed()
 _INFERENCE = record(
     _inference,
     _inference_fields,
-    unit_errors=SIZES,
+    unit_errors=_SIZES,
     aliased=_FAMILIES,
-    residual_quantiles=optional(FINITE_ARRAY),
+    residual_quantiles=_FINITE_ARRAY.or_null(),
 )
 _FIT = record(
     TargetFit,
-    coefs=FINITE_ARRAY,
+    coefs=_FINITE_ARRAY,
     intercept=FINITE,
     gap=NUMBER,
     n_iter=COUNT,
-    residual_squares=NUMBER.where(lambda squares: not squares < 0),
-    penalty=optional(_PENALTY),
-    search=optional(_SEARCH),
-    inference=optional(_INFERENCE),
+    residual_squares=NUMBER.within(0),
+    penalty=_PENALTY.or_null(),
+    search=_SEARCH.or_null(),
+    inference=_INFERENCE.or_null(),
 )
 
 
@@ -191,14 +180,49 @@ def saved_fits(encodings: Sequence[Encoding]) -> Codec:
         partial(_fitted, encodings),
         partial(_fitted_fields, places),
         encoding=COUNT,
-        target_names=optional(listed(NAME, list)),
+        target_names=NAME.listed(list).or_null(),
         single_target=FLAG,
         fit_intercept=FLAG,
-        n_rows=count(1),
+        n_rows=COUNT.within(1),
         n_dropped=COUNT,
-        weight=POSITIVE,
-        term_squares=FINITE_SIZES,
-        target_squares=FINITE_SIZES,
-        fits=listed(_FIT, list),
+        weight=FINITE.within(math.ulp(0)),
+        term_squares=_FINITE_SIZES,
+        target_squares=_FINITE_SIZES,
+        fits=_FIT.listed(list),
     )
-    return listed(fitted, list)
+    return fitted.listed(list)
+
+
+class SavedGroups(NamedTuple):
+    by: tuple[Name, ...]
+    keys: Sequence[tuple[Label, ...]]
+    failures: Sequence[str | None]  # for each key, None or the reason that it has no fit
+
+
+_KEYS, _BY = (LABELS.listed().distinct("keys"), NAME.listed().distinct("key columns"))
+
+_GROUPS = record(SavedGroups, by=_BY, keys=_KEYS, failures=TEXT.or_null().listed()).or_null()
+
+
+def write_model(
+    path: FilePath, estimator: Parameterised, fits: list[Fitted], groups: SavedGroups | None = None
+) -> None:
+    """Write the file that docs/format.md describes."""
+    name = type(estimator).__name__
+    if not type(estimator).__module__.startswith("fastreg."):
+        raise TypeError(f"Only fastreg's own estimators can be saved, not the subclass {name}. Use pickle.")
+    encodings = list(dict.fromkeys(fitted.info.encoding for fitted in fits))
+    model = {"estimator": name, "parameters": SAVED_PARAMETERS.write(estimator.get_params(deep=False))}
+    model |= {"encodings": SAVED_ENCODING.listed().write(encodings), "groups": _GROUPS.write(groups)}
+    write_file(model | {"fitted": saved_fits(encodings).write(fits)}, path)
+
+
+def read_model(
+    path: FilePath, kinds: Iterable[type[Configured]]
+) -> tuple[Configured, list[Fitted], SavedGroups | None]:
+    """The inverse of `write_model`. The estimator is unfitted, and is one of these kinds."""
+    names = ("estimator", "parameters", "encodings", "fitted", "groups")
+    name, parameters, encodings, fits, groups = fields_of(read_file(path), *names)
+    require(matching := [kind for kind in kinds if kind.__name__ == name], "the estimator is unknown")
+    estimator = configured(matching[0], SAVED_PARAMETERS.read(parameters))
+    return (estimator, saved_fits(SAVED_ENCODING.listed().read(encodings)).read(fits), _GROUPS.read(groups))

@@ -9,20 +9,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import quoted
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import is_integer
+from fastreg._base import Parameterised, is_integer, quoted
 from fastreg._data.encoder import Encoder
-from fastreg._results.codecs import ARRAY, NAME, NUMBER, Codec, fields_of, is_scalar, list_of, require
+from fastreg._results.codecs import Codec, fields_of, list_of, require
+from fastreg._results.saved_values import ARRAY, NAME, NUMBER, is_scalar
 
 Configured = TypeVar("Configured", bound=Parameterised)
 
 
 def _write_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: _write_value(value, name) if _is_kept(name, value) else None
-        for name, value in parameters.items()
-    }
+    kept = {name: value if _is_kept(name, value) else None for name, value in parameters.items()}
+    return {name: _write_value(value, name) for name, value in kept.items()}
 
 
 def _read_parameters(saved: Any) -> dict[str, Any]:

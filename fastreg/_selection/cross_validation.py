@@ -1,5 +1,6 @@
 """Scores a grid of penalties on held-out rows."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastreg._base.indexing import LEAST_BLOCK_ROWS
-from fastreg._base.types import Floats
+from fastreg._base import LEAST_BLOCK_ROWS, Floats
 from fastreg._selection.folds import Fold
 from fastreg._selection.headroom import has_headroom
 from fastreg._solvers import costs
@@ -52,15 +52,18 @@ def cross_validate(
     solver: Solver, folds: Sequence[Fold] | None, alphas: int | Floats, relax: Sequence[float]
 ) -> Iterator[CVCurve]:
     """A curve for each target in turn. Without folds, it is ridge's leave-one-out."""
-    n_targets, is_count = len(solver.problem.target_squares), isinstance(alphas, int)
-    shares_spectra = n_targets > 1 and solver.penalty.spec.is_ridge and folds is not None
-    keeps = shares_spectra and costs.keeps_fold_spectra(solver.ridge.spectrum_size, len(folds or ()))
-    fold_solvers: dict[int, Solver] | None = {} if keeps else None
-    for target in range(n_targets):
+    problem, spec = solver.problem, solver.penalty.spec
+
+    def fold_solver(index: int) -> Solver:
+        return Solver.of((folds or ())[index].training(), spec, solver.stopping)
+
+    if folds and spec.is_ridge and costs.keeps_fold_spectra(problem, len(folds)):
+        fold_solver = functools.cache(fold_solver)
+    for target in range(len(problem.target_squares)):
         if folds is None:
-            score = _leave_one_out(solver, target, own_grid=is_count)
+            score = _leave_one_out(solver, target, own_grid=isinstance(alphas, int))
         else:
-            score = _k_fold(solver, folds, fold_solvers, target, relax, may_continue=is_count)
+            score = _k_fold(solver, folds, fold_solver, target, relax)
         yield _search(solver, target, alphas, score, partial(_require_room, solver, folds, len(relax)))
 
 
@@ -109,14 +112,9 @@ def _wants_smaller_alphas(solver: Solver, target: int, curve: CVCurve) -> bool:
 
 
 def _k_fold(
-    solver: Solver,
-    folds: Sequence[Fold],
-    kept: dict[int, Solver] | None,
-    target: int,
-    relax: Sequence[float],
-    may_continue: bool,
+    solver: Solver, folds: Sequence[Fold], fold_solver: Callable[[int], Solver], target: int, relax: Any
 ) -> _Scorer:
-    """A scorer that can continue each fold's path from where its last call ended. `kept` holds solvers."""
+    """A scorer that can continue each fold's path from where its last call ended."""
     workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
     # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
     n_independent = len(folds) / max(1, round(weights.sum() / solver.problem.weight, 9))
@@ -124,17 +122,11 @@ def _k_fold(
 
     def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
         path = own_solver.path(target, alphas, ends.get(index))
-        if may_continue:
-            ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
+        ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
         return path
 
     def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:
-        own_solver = (kept or {}).get(index) or Solver.of(
-            folds[index].training(), solver.penalty.spec, solver.stopping
-        )
-        if kept is not None:
-            kept[index] = own_solver
-        path = solve(index, own_solver, alphas)
+        path = solve(index, own_solver := fold_solver(index), alphas)
         refit = own_solver.refit(target, path) if any(relax) else path
         errors = [folds[index].errors(own_solver.problem, target, path.blend(refit, own)) for own in relax]
         return np.array(errors), np.maximum(path.gaps, refit.gaps).max()
@@ -155,6 +147,7 @@ def _k_fold(
 
 def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> _Scorer:
     """The closed form divides by 1 - leverage. A grid of our own stops before that loses its digits."""
+    solver.for_leverages = True
     problem, ridge, widest = solver.problem, solver.ridge, 0.0
 
     def score(alphas: Floats) -> CVCurve:

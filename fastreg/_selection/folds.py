@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.types import EVERYTHING, Floats
+from fastreg._base import EVERYTHING, Floats, RowsGoneError
 from fastreg._data.dataset import Dataset
 from fastreg._data.splits import Partition, Splits
 from fastreg._kernels.blas import matmul
@@ -44,14 +43,16 @@ class Fold(NamedTuple):
         if not repair_squares(squares, total, held.squares[:n_terms][columns], coefs, from_rows):
             raise RowsGoneError(
                 "The terms are so nearly dependent, or fit y so closely, that one pass over the chunks lacks "
-                "the digits to cross-validate them. Give fit a list of chunks or a function that returns them."
+                "the digits to cross-validate them. Give fit a list of chunks or a function that returns "
+                "them."
             )
         return squares / self.weight
 
 
-def folds_of(
-    data: Dataset, splits: Splits, workload: Workload, context: Context
-) -> tuple[Problem, list[Fold]]:
+WholeAndFolds: TypeAlias = tuple[Problem, list[Fold]]
+
+
+def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context) -> WholeAndFolds:
     """The problem of all the rows, and the folds."""
     as_gram = costs.prefers_gram(data, workload, copies=4)
 
@@ -73,19 +74,16 @@ def folds_of(
     if as_gram and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
         held = moments_by_set(data.take(splits.rows), splits.edges, context.workers)
         return folds_from_moments(held, from_moments, held_rows)
-    weights = [data.take(splits.test(fold)).weight for fold in range(len(splits))]
     folds = [
-        Fold(partial(from_rows, fold), partial(held_rows, fold), weight)
-        for fold, weight in enumerate(weights)
+        Fold(partial(from_rows, fold), partial(held_rows, fold), data.take(splits.test(fold)).weight)
+        for fold in range(len(splits))
     ]
     return from_rows(None), folds
 
 
 def folds_from_moments(
-    held: Sequence[Moments],
-    to_problem: Callable[[Moments, int | None], Problem],
-    held_rows: Callable[[int, Floats], CentredRows],
-) -> tuple[Problem, list[Fold]]:
+    held: Sequence[Moments], to_problem: Callable[[Moments, Any], Problem], held_rows: Callable[..., Any]
+) -> WholeAndFolds:
     """The same from the moments of two or more folds that share out the rows.
 
     `to_problem` is given the moments of the rows outside a fold, or with None, those of all the rows.

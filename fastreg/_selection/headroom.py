@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.types import EVERYTHING, Floats, Indices
+from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
 from fastreg._problem.forms import AMPLE_SHARE, Problem
 from fastreg._solvers import costs
@@ -24,15 +23,10 @@ _CHANCE_GAIN = 10  # in squared errors of one row. A term of pure noise hardly e
 
 def has_headroom(solver: Solver, target: int, end: Solution, best: float) -> bool:
     """`end` is the path's last point, and `best` the least held-out mean squared error so far."""
-    problem, penalty, n_rows, n_terms = (
-        solver.problem,
-        solver.penalty,
-        solver.problem.n_rows,
-        solver.problem.n_terms,
-    )
+    problem, n_rows, n_terms = solver.problem, solver.problem.n_rows, solver.problem.n_terms
     coefs, norms = end.full_coefs(0, n_terms), np.sqrt(problem.term_squares)
     neg_gradient, rounding = _neg_gradient(problem, target, end, coefs)
-    is_blocked = coefs == np.where(neg_gradient > 0, penalty.upper, penalty.lower)
+    is_blocked = coefs == np.where(neg_gradient > 0, solver.penalty.upper, solver.penalty.lower)
     columns = np.flatnonzero((norms > 0) & ~is_blocked)
     neg_gradient = neg_gradient[columns]
     steepest = np.abs(neg_gradient / norms[columns]).max(initial=0)
@@ -62,9 +56,8 @@ def _neg_gradient(problem: Problem, target: int, end: Solution, coefs: Floats) -
     magnitude = problem.magnitudes(target, end.columns, end.coefs)[0]
     if AMPLE_SHARE * magnitude**2 > total:
         with suppress(RowsGoneError):
-            return problem.rows.neg_gradient(target, EVERYTHING, coefs[None])[0][
-                0
-            ], GRADIENT_ROUNDING * total**0.5
+            exact = problem.rows.neg_gradient(target, EVERYTHING, coefs[None])[0][0]
+            return exact, GRADIENT_ROUNDING * total**0.5
     return problem.neg_gradient(target, end.columns, end.coefs)[0][0], GRADIENT_ROUNDING * magnitude
 
 

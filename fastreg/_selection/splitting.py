@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted, quoted
-from fastreg._base.types import Indices, is_integer
+from fastreg._base import Indices, counted, invalid, is_integer, quoted
 from fastreg._data.arguments import Arguments
 from fastreg._data.dataset import Dataset
 from fastreg._data.splits import Pairs, Partition, Splits, shuffled_places, splits_from
 
-CV_FORMS = (
-    "a count of folds, a fraction to hold out, fold labels or their column's name, a splitter, or "
-    "(train, test) pairs"
-)
 HELD_OUT = 1  # of the two folds that a fraction makes, the one that is scored
 
 # The first so many rows or groups are dealt into exactly equal folds. That depends on their number, so a
@@ -58,7 +53,8 @@ class Splitting:
         if hasattr(cv, "split") or isinstance(cv, Iterator) or _is_list_of_pairs(cv):
             return cls(groups, seed, splitter=cv)
         if np.ndim(cv) != 1:
-            raise ValueError(f"cv must be {CV_FORMS}, not {quoted([cv])}.")
+            forms = "a count of folds, a fraction to hold out, fold labels or their column's name, a splitter"
+            raise invalid("cv", cv, f"{forms}, or (train, test) pairs")
         return cls(groups, seed, fold_labels=cv)
 
     @property
@@ -82,11 +78,8 @@ class Splitting:
 
     def require_enough(self, n_units: int) -> None:
         if self.n_folds is not None and self.n_folds > n_units:
-            found = (
-                f"only {counted(n_units, 'group')}"
-                if self.groups is not None
-                else f"n_samples={n_units} rows"
-            )
+            groups = counted(n_units, "group")
+            found = f"n_samples={n_units} rows" if self.groups is None else f"only {groups}"
             raise ValueError(f"cv={self.n_folds} asks for more folds than there are to fill them: {found}.")
 
     def require_one_pass(self) -> None:
@@ -111,10 +104,8 @@ class Splitting:
         if self.splitter is not None:
             splits = splits_from(self._pairs(dataset), n_rows)
         else:
-            is_dealt = self.fold_labels is None
-            splits = Partition.from_codes(
-                self.deal(units, n_units) if is_dealt else pd.factorize(dataset.values("cv"))[0]
-            )
+            labels = None if self.fold_labels is None else pd.factorize(dataset.values("cv"))[0]
+            splits = Partition.from_codes(self.deal(units, n_units) if labels is None else labels)
             require_two_folds(len(splits), n_rows)
             if self.fraction is not None:
                 splits = Pairs([splits.test(HELD_OUT)], [None], n_rows)
@@ -158,9 +149,8 @@ def _draw_seed(random_state: Any) -> int:
 
 
 def _is_list_of_pairs(cv: Any) -> bool:
-    return isinstance(cv, list | tuple) and all(
-        isinstance(pair, list | tuple) and len(pair) == 2 for pair in cv
-    )
+    kinds = list | tuple
+    return isinstance(cv, kinds) and all(isinstance(pair, kinds) and len(pair) == 2 for pair in cv)
 
 
 def _rows(given: Any, n_rows: int, places: Indices | None) -> Indices:
@@ -168,9 +158,8 @@ def _rows(given: Any, n_rows: int, places: Indices | None) -> Indices:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
-    if rows.ndim != 1 or (
-        len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows)
-    ):
+    are_valid = rows.size == 0 or (rows.dtype.kind in "iu" and rows.min() >= 0 and rows.max() < n_rows)
+    if rows.ndim != 1 or not are_valid:
         raise ValueError(
             f"The pairs in cv must hold row positions from 0 to {n_rows - 1}, not {quoted([given])}."
         )

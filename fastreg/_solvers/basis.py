@@ -9,19 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import EVERYTHING, Floats, Indices, Mask
+from fastreg._base import EVERYTHING, Floats, Indices, Mask, require_memory
 from fastreg._data.encoding.design import to_term_order
+from fastreg._kernels import lapack
 from fastreg._kernels.blas import matmul
-from fastreg._kernels.lapack import (
-    cholesky_upper,
-    inverse_factors,
-    invert_upper,
-    qr_triangle,
-    reflect,
-    solve_upper,
-)
+from fastreg._problem.centred_rows import BLOCK_ROWS
 from fastreg._problem.forms import Problem
+from fastreg._solvers import costs
 from fastreg._solvers.decompositions import factor
 
 # A column is trusted to these shares of its spread (our arithmetic) and of its mean (15 digits in a file).
@@ -32,6 +26,9 @@ AS_GOOD_AS_QR = 1e2
 _MOST_INFLATION = 1e6
 _NUDGE = 1e-11  # on the diagonal, to carry Cholesky past dependent terms
 _PANEL = 64
+# Residual squares below this share of the sums that they are a difference of have under 8 good digits.
+_LEAST_RESIDUAL_SHARE = 1e-7
+_MOST_UNREFINED = 1e4  # the variance inflation up to which Cholesky alone keeps 11 digits
 
 
 @dataclass(slots=True)
@@ -53,9 +50,8 @@ class Scaled:
             norms = np.where(varies, norms, np.where(means == 0, 1, np.abs(means) * root))
         means = means / norms
         rounding = _SPREAD_ROUNDING + _MEAN_ROUNDING * root * np.abs(means)
-        return cls(
-            columns, norms, means, rounding + problem.storage_rounding().take(columns, -1) / norms, varies
-        )
+        rounding += problem.storage_rounding().take(columns, -1) / norms
+        return cls(columns, norms, means, rounding, varies)
 
     def rounding_left(self, terms: Indices, parents: Indices, coefs: Floats) -> Floats:
         """How much rounding alone leaves of each term, after its column of `coefs` times the parents."""
@@ -75,7 +71,7 @@ class InverseFactor:
         """The row that the intercept would add above `inverse`, without its own entry and up to sign."""
         return np.einsum("...i,...ij->...j", self.scaled.means.take(self.kept, -1), self.inverse)
 
-    def is_accurate(self, most_inflation: float) -> Any:
+    def is_accurate(self, most_inflation: float = _MOST_UNREFINED) -> Any:
         """Whether no kept term is too nearly dependent on the others, or within rounding of being so."""
         is_clear = _is_clear(self.scaled.rounding.take(self.kept, -1), self.inverse)
         return (is_clear & (self.inflation <= most_inflation)).all(axis=-1)
@@ -101,24 +97,59 @@ class Basis(InverseFactor):
     residual_squares: Floats | None
 
     def solve(self, coordinates: Floats) -> Floats:
-        return solve_upper(self.triangle, coordinates)
+        return lapack.solve_upper(self.triangle, coordinates)
+
+    def unexplained(self, problem: Problem) -> Floats:
+        """Each target's residual squares."""
+        explained = np.square(self.target_coordinates).sum(axis=0)
+        return problem.target_squares - explained if self.residual_squares is None else self.residual_squares
 
     def alias_coefs(self, some: slice | np.ndarray) -> Floats:
         """A column for each of some aliased terms: its coefficients on the kept terms before it."""
         return self.solve(self.aliased_coordinates[:, some] * (self.kept[:, None] < self.aliased[some]))
 
 
-def basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
+def find_basis(problem: Problem, positions: Indices | None) -> Basis:
+    scaled = Scaled.of(problem, positions)
+    basis = _basis_by_cholesky(problem, scaled) if problem.n_terms < problem.n_rows else None
+    return basis if basis is not None and _is_as_good_as_qr(problem, basis) else _basis_by_qr(problem, scaled)
+
+
+def _is_as_good_as_qr(problem: Problem, basis: Basis) -> bool:
+    has_suspects, inflation = len(basis.kept) < basis.scaled.varies.sum(), basis.inflation.max(initial=1)
+    if not problem.has_all_rows:
+        parts = np.square(basis.solve(basis.target_coordinates)).sum(axis=0)
+        least = _LEAST_RESIDUAL_SHARE * (problem.target_squares + parts)
+        has_digits = inflation <= _MOST_UNREFINED and (basis.unexplained(problem) >= least).all()
+        return bool(has_digits) and not has_suspects
+    if costs.qr_is_cheap(problem) and inflation > AS_GOOD_AS_QR:
+        return False
+    return not has_suspects or _rows_confirm_aliases(problem, basis)
+
+
+def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
+    """Moments cannot tell an exact dependence from one that holds to eight digits."""
+    scaled, varies = basis.scaled, basis.scaled.varies[basis.aliased]
+    suspects, coefs = basis.aliased[varies], basis.alias_coefs(varies)
+    combinations = np.zeros((len(suspects), problem.n_terms))
+    combinations[:, scaled.columns[basis.kept]] = coefs.T / scaled.norms[basis.kept]
+    combinations[np.arange(len(suspects)), scaled.columns[suspects]] = -1 / scaled.norms[suspects]
+    blocks = problem.rows.blocks(max(1024, BLOCK_ROWS // len(suspects)))
+    squares = sum(np.square(block.design.combine(combinations)).sum(axis=1) for block in blocks)
+    return bool((np.sqrt(squares) <= scaled.rounding_left(suspects, basis.kept, coefs)).all())
+
+
+def _basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
     """None unless the kept terms are far from dependent. Rows must confirm the aliased ones that vary."""
     gram, kept = _scaled_gram(problem, scaled), np.flatnonzero(scaled.varies)
-    triangle = factor(problem, cholesky_upper, gram) if len(kept) == problem.n_terms else None
+    triangle = factor(problem, lapack.cholesky_upper, gram) if len(kept) == problem.n_terms else None
     if triangle is None or triangle.diagonal().min(initial=1) ** 2 < 1 / _MOST_INFLATION:
         nudged = gram[np.ix_(kept, kept)]
         np.fill_diagonal(nudged, 1 + _NUDGE)
-        if (triangle := factor(problem, cholesky_upper, nudged)) is None:
+        if (triangle := factor(problem, lapack.cholesky_upper, nudged)) is None:
             return None
         kept = kept[triangle.diagonal() ** 2 >= 1 / _MOST_INFLATION]
-        if (triangle := factor(problem, cholesky_upper, gram[np.ix_(kept, kept)])) is None:
+        if (triangle := factor(problem, lapack.cholesky_upper, gram[np.ix_(kept, kept)])) is None:
             return None
     inverse, inflation = _invert(problem, triangle)
     if not InverseFactor(scaled, kept, inverse, inflation).is_accurate(_MOST_INFLATION):
@@ -126,19 +157,19 @@ def basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
     aliased = _others(kept, problem.n_terms)
     correlations = problem.correlations.take(scaled.columns[kept], 1) / scaled.norms[kept]
     sides = (gram.take(aliased, 1).take(kept, 0), correlations.T)
-    overlaps, coordinates = (solve_upper(triangle, side, transpose=True) for side in sides)
+    overlaps, coordinates = (lapack.solve_upper(triangle, side, transpose=True) for side in sides)
     return Basis(scaled, kept, inverse, inflation, triangle, aliased, overlaps, coordinates, None)
 
 
-def batch_by_cholesky(problem: Problem, scaled: Scaled) -> InverseFactor:
+def batch_by_cholesky(problem: Problem, positions: Indices | None) -> InverseFactor:
     """For a batch, which keeps every term. A constant one stands alone in the factor, and solves to zero."""
-    grams = _scaled_gram(problem, scaled)
+    grams = _scaled_gram(problem, scaled := Scaled.of(problem, positions))
     np.einsum("gii->gi", grams)[~scaled.varies] = 1
-    inverses = inverse_factors(grams) * scaled.varies[..., None]
+    inverses = lapack.inverse_factors(grams) * scaled.varies[..., None]
     return InverseFactor(scaled, np.arange(problem.n_terms), inverses, np.square(inverses).sum(axis=-1))
 
 
-def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
+def _basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
     n_terms, width = problem.n_terms, len(problem.means)
     _require_room(problem, 64.0 * width * min(width, problem.n_rows))
     matrix = np.asfortranarray(problem.rows.root()[:, np.append(scaled.columns, np.arange(n_terms, width))])
@@ -160,22 +191,22 @@ def basis_by_qr(problem: Problem, scaled: Scaled) -> Basis:
 def _eliminate(matrix: Floats, scaled: Scaled, kept: Indices, panel: Indices) -> Indices:
     """The terms of a panel that are not aliased. Their Householder reflections are applied to the matrix."""
     rank = len(kept)
-    coefs = solve_upper(matrix[:rank, kept], matrix[:rank, panel])
+    coefs = lapack.solve_upper(matrix[:rank, kept], matrix[:rank, panel])
     is_new = _lengths(matrix[rank:, panel]) > scaled.rounding_left(panel, kept, coefs)
     panel, coefs = panel[is_new], coefs[:, is_new]
-    corner = qr_triangle(matrix[rank:, panel])
+    corner = lapack.qr_triangle(matrix[rank:, panel])
     while (count := _count_clear(scaled, kept, panel, coefs, corner)) < len(panel):
         panel, coefs = np.delete(panel, count), np.delete(coefs, count, axis=1)
-        corner = qr_triangle(np.delete(corner, count, axis=1))
+        corner = lapack.qr_triangle(np.delete(corner, count, axis=1))
     if len(panel):
-        reflect(matrix[rank:, panel], matrix[rank:, panel[0] :])
+        lapack.reflect(matrix[rank:, panel], matrix[rank:, panel[0] :])
     return panel
 
 
 def _count_clear(scaled: Scaled, kept: Indices, panel: Indices, coefs: Floats, corner: Floats) -> int:
     """The terms before the panel's first aliased one. `corner` is R of what the kept terms leave."""
     count = _leading(np.abs(corner.diagonal()) > scaled.rounding[panel])
-    inverse = solve_upper(corner[:count, :count], np.eye(count))
+    inverse = lapack.solve_upper(corner[:count, :count], np.eye(count))
     combinations = np.vstack([matmul(coefs[:, :count], inverse), inverse])
     return _leading(_is_clear(scaled.rounding[np.append(kept, panel[:count])], combinations))
 
@@ -200,7 +231,7 @@ def _scaled_gram(problem: Problem, scaled: Scaled) -> Floats:
 
 def _invert(problem: Problem, triangle: Floats) -> tuple[Floats, Floats]:
     """The inverse, and the squared lengths of its rows."""
-    inverse = factor(problem, invert_upper, triangle)
+    inverse = factor(problem, lapack.invert_upper, triangle)
     return inverse, np.einsum("ij,ij->i", inverse, inverse)
 
 

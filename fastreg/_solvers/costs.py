@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.limits import fits_in_memory, memory_budget
-from fastreg._base.types import Floats, Indices, is_integer
-from fastreg._base.workers import READ_COST, Workers
+from fastreg._base import READ_COST, Floats, Indices, Workers, fits_in_memory, is_integer, memory_budget
 from fastreg._data.dataset import Dataset
 from fastreg._problem.centred_design import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem, RowProblem
@@ -144,12 +142,9 @@ def prefers_products(problem: Problem) -> bool:
 
 def prefers_sparse_gram(design: CentredDesign, most_entries_per_row: int = 20) -> bool:
     """Whether there are so many rows, with so few entries, that cross-products are smaller than the data."""
-    is_tall = (
-        design.n_rows >= 10 * design.n_terms and design.n_dense <= (design.n_terms - design.n_dense) / 10
-    )
-    return _choose(
-        Method.SPARSE_GRAM, is_tall and design.n_sparse_entries <= most_entries_per_row * design.n_rows
-    )
+    is_tall = design.n_rows >= 10 * design.n_terms and 11 * design.n_dense <= design.n_terms
+    is_thin = design.n_sparse_entries <= most_entries_per_row * design.n_rows
+    return _choose(Method.SPARSE_GRAM, is_tall and is_thin)
 
 
 def krylov_prefers_sparse_gram(design: CentredDesign) -> bool:
@@ -163,12 +158,9 @@ def prefers_screening(problem: Problem) -> bool:
 
 
 def prefers_factored_descent(design: CentredDesign) -> bool:
-    factored_round, iterative_round = (
-        design.n_terms**2,
-        3 * design.n_rows * design.n_dense + 30 * design.n_sparse_entries,
-    )
-    pays = design.n_terms <= 800 or (factored_round <= iterative_round and not prefers_sparse_gram(design))
-    return _choose(Method.FACTORED_DESCENT, pays) and can_factor(design.n_terms)
+    iterative_round = 3 * design.n_rows * design.n_dense + 30 * design.n_sparse_entries
+    pays = design.n_terms <= 800 or (design.n_terms**2 <= iterative_round and not prefers_sparse_gram(design))
+    return _choose(Method.FACTORED_DESCENT, pays)
 
 
 def rounds_before_factoring(design: CentredDesign, n_terms: int) -> int:
@@ -212,16 +204,16 @@ def most_lanczos_steps(n_terms: int) -> int:
     return max(1, int(min(SPARE_BYTES / 2, memory_budget() / 4) // (8 * n_terms)))
 
 
-def keeps_fold_spectra(size: int, n_folds: int) -> bool:
+def keeps_fold_spectra(problem: Problem, n_folds: int) -> bool:
     """Whether to keep each fold's spectrum for the next target. A small one is as quick to find again."""
-    return size >= 100 and fits_in_memory(32.0 * (n_folds + 2) * size**2)
+    size = spectrum_size(problem, leverages=False)
+    return len(problem.target_squares) > 1 and size >= 100 and fits_in_memory(32.0 * (n_folds + 2) * size**2)
 
 
 def keeps_columns_for_df(problem: Problem, n_columns: int) -> bool:
     """Whether a path may hold on to what its degrees of freedom would be computed from."""
-    return (
-        isinstance(problem, GramProblem) or 8 * n_columns * min(n_columns, problem.n_rows) <= SPARE_BYTES / 2
-    )
+    n_bytes = 8 * n_columns * min(n_columns, problem.n_rows)
+    return isinstance(problem, GramProblem) or n_bytes <= SPARE_BYTES / 2
 
 
 def qr_is_cheap(problem: Problem) -> bool:
@@ -245,7 +237,7 @@ def may_prefer_partial_qr(n_terms: int) -> bool:
 def most_factored_terms(alphas: Any, l1_ratios: Sequence[float], is_even: bool) -> float:
     """Up to this width, rows that cannot be read again also go into a QR factor, which takes longer.
 
-    `alphas` are values or the length of a grid. `is_even` says that each standardised term is penalised alike.
+    `alphas` are values or the length of a grid. `is_even` says that standardised terms are penalised alike.
     """
     is_ridge, is_grid = not all(l1_ratios), is_integer(alphas)
     if not is_grid and np.min(alphas) <= (1e-4 if is_ridge else 0):

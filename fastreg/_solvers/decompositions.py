@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats, Result
+from fastreg._base import Floats, Result, require_memory
 from fastreg._kernels.blas import matmul
-from fastreg._kernels.lapack import Tridiagonal, eigh, pivoted_qr, svd
+from fastreg._kernels.lapack import eigh, pivoted_qr, svd
 from fastreg._problem.forms import Problem
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue or singular value: rounding error
-_WIDEST_GRADING = 1e-7
 _MOST_AMPLIFIED = 1e6  # the squares of unpenalised terms' parts in a fit, over the squares that they fit
 _EVEN_ROWS = 1e2  # the ratio of sizes that a plain SVD may lose in accuracy
 
@@ -32,20 +30,9 @@ def reciprocal(values: Floats) -> Floats:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
 
 
-def is_graded(sizes: Floats, n_rows: int) -> bool:
-    """Whether terms that matter are so unequal in size that an eigensolver would lose the small ones."""
-    largest = np.sort(sizes)[-n_rows:]
-    return len(largest) > 0 and largest[0] < _WIDEST_GRADING * largest[-1]
-
-
 def eigen_of(problem: Problem, matrix: Floats) -> tuple[Floats, Floats]:
-    _require_room(matrix)
+    require_spectrum_room(matrix)
     return problem.workers.run_lapack(lambda: eigh(matrix), 10.0 * len(matrix) ** 3)
-
-
-def tridiagonal_of(problem: Problem, matrix: Floats) -> Tridiagonal:
-    _require_room(matrix)
-    return problem.workers.run_lapack(lambda: Tridiagonal(matrix), 4.0 * len(matrix) ** 3)
 
 
 def svd_of(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
@@ -63,7 +50,7 @@ def svd_of(problem: Problem, matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return problem.workers.run_lapack(decompose, 20.0 * matrix.size * min(matrix.shape))
 
 
-def _require_room(matrix: Floats) -> None:
+def require_spectrum_room(matrix: Floats) -> None:
     require_memory(40.0 * matrix.size, f"The spectrum of {len(matrix):,} terms or rows", "Try fewer alphas.")
 
 
@@ -102,7 +89,7 @@ class Elimination:
         self.overlap = matmul(self.basis.T, unpenalised_rows[:, self.penalised]) * self.scales
 
     def loses_digits(self, products: Floats, squares: Floats) -> bool:
-        """Whether the unpenalised terms need huge, opposed coefficients to fit columns with these products."""
+        """Whether unpenalised terms need huge, opposed coefficients to fit columns with these products."""
         coefs = matmul(products, self._directions) / np.maximum(self._values, NEGLIGIBLE)
         return bool((np.square(coefs).sum(axis=1) > _MOST_AMPLIFIED * squares).any())
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._base.indexing import union
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Floats, Indices, union
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import pivoted_cholesky, pivoted_qr, solve_upper
 from fastreg._problem.forms import Problem
@@ -81,9 +80,8 @@ class NullSpace(NamedTuple):
         # Moments cannot tell a copy from a nearly equal column, but only the latter gets a huge coefficient.
         moves[np.square(moves).sum(axis=1) > _LONGEST_MOVE * problem.target_squares[target]] = 0
         coefs[:, places] -= matmul(moves, self.directions) / self.norms
-        return replace(
-            solution, columns=columns, coefs=coefs, intercepts=problem.intercepts(target, columns, coefs)
-        )
+        intercepts = problem.intercepts(target, columns, coefs)
+        return replace(solution, columns=columns, coefs=coefs, intercepts=intercepts)
 
 
 def _null_directions(problem: Problem, columns: Indices) -> Floats:

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fastreg._base.indexing import row_blocks
-from fastreg._base.types import EVERYTHING, Floats, Indices
+from fastreg._base import EVERYTHING, Floats, Indices, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_tridiagonal
 from fastreg._problem.forms import Problem

@@ -1,19 +1,18 @@
 """Lasso and elastic-net paths: the compiled path solver, on all the terms or on working sets of them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices
-from fastreg._base.types import EVERYTHING, Floats, Indices, Selection, lazy
+from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, lazy
 from fastreg._kernels.checks import to_entry_alphas
 from fastreg._kernels.path_solver import PathSolver
 from fastreg._kernels.quadratic import GramQuadratic
 from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty
 from fastreg._solvers import costs
+from fastreg._solvers.costs import Method
 from fastreg._solvers.screening import ScreenedPath
 from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.working_set import Quadratics
@@ -43,45 +42,37 @@ class LassoSolver:
 
     def refit(self, solution: Solution) -> Solution:
         """At each point, least squares on the selected terms."""
-        selected = np.ascontiguousarray(solution.coefs).reshape(
-            -1, len(solution.alphas), solution.coefs.shape[1]
-        )
-        return self._descend(solution.columns, solution.alphas, PathSolver.refit, selected)
+        alphas, coefs = solution.alphas, np.ascontiguousarray(solution.coefs)
+        by_problem = coefs.reshape(-1, len(alphas), coefs.shape[1])
+        return self._descend(solution.columns, alphas, PathSolver.refit, by_problem)
 
-    def _descend(
-        self, columns: Selection, alphas: Floats, method: Callable[..., Any], *given: Floats
-    ) -> Solution:
+    def _descend(self, columns: Selection, alphas: Floats, method: Any, *given: Floats) -> Solution:
         """Call a method of the kernel. If iterative descent is slow to converge, start again and factor."""
-        problem, penalty, workers, (tol, max_iter) = (
-            self.problem,
-            self.penalty,
-            self.problem.workers,
-            self.stopping,
-        )
-        quadratic, rounds = self.quadratics.on(columns), max_iter
-        if not isinstance(quadratic, GramQuadratic):
+        problem, penalty, (tol, max_iter) = self.problem, self.penalty, self.stopping
+        quadratic, rounds, workers = self.quadratics.on(columns), max_iter, problem.workers
+        if isinstance(quadratic, GramQuadratic):
+            costs.ran(Method.FACTORED_DESCENT)
+        else:
             rounds = min(costs.rounds_before_factoring(problem.rows.design, quadratic.size), max_iter)
-        l1, l2 = np.array([penalty.l1[..., columns], self._l2[..., columns]]).reshape(2, -1, quadratic.size)
-        bounds = penalty.lower[columns], penalty.upper[columns]
-        kernel = PathSolver(quadratic, l1, l2, *bounds, tol, rounds, workers.control)
-        coefs, gaps, *figures = workers.run(
-            partial(method, kernel, *given), costs.path_cost(quadratic.size, len(alphas))
-        )
-        if rounds == max_iter or gaps.max() <= tol:
-            return Solution(
-                alphas, columns, coefs, problem.intercepts(self.target, columns, coefs), gaps, *figures
-            )
-        self.quadratics.must_factor = True
-        workers.advance(-len(alphas))
-        return self._descend(columns, alphas, method, *given)
+        l1, l2, lower, upper = penalty.l1, self._l2, penalty.lower, penalty.upper
+        if not isinstance(columns, slice):
+            l1, l2, lower, upper = (own.take(columns, -1) for own in (l1, l2, lower, upper))
+        kernel = PathSolver(quadratic, l1, l2, lower, upper, tol, rounds, workers.control)
+        task = partial(method, kernel, *given)
+        coefs, gaps, squares, n_iter = workers.run(task, costs.path_cost(quadratic.size, len(alphas)))
+        if rounds < max_iter and not gaps.max() <= tol:
+            self.quadratics.must_factor = True
+            workers.advance(-len(alphas))
+            return self._descend(columns, alphas, method, *given)
+        intercepts = problem.intercepts(self.target, columns, coefs)
+        return Solution(alphas, columns, coefs, intercepts, gaps, squares, n_iter)
 
     def largest_alpha(self) -> float:
         """The smallest alpha at which every penalised term is zero."""
         problem, entry_alphas = self.problem, self._first_entry_alphas
         norms = np.sqrt(problem.term_squares) * np.sqrt(problem.target_squares[self.target])
-        largest = float(
-            entry_alphas.max(where=entry_alphas * self.penalty.l1 > _NO_CORRELATION * norms, initial=0)
-        )
+        can_enter = entry_alphas * self.penalty.l1 > _NO_CORRELATION * norms
+        largest = float(entry_alphas.max(where=can_enter, initial=0))
         # With unpenalised terms it rests on an inexact solve, and must still let no other term in.
         return largest * (1 + 1e-9) if len(self.unpenalised) else largest
 
@@ -89,9 +80,8 @@ class LassoSolver:
         """For each point and term: the alpha below which the term would leave zero, given that point."""
         if solution is None:
             return self._first_entry_alphas[None]
-        return self._to_entry_alphas(
-            self.problem.neg_gradient(self.target, solution.columns, solution.coefs)[0]
-        )
+        neg_gradients, _ = self.problem.neg_gradient(self.target, solution.columns, solution.coefs)
+        return self._to_entry_alphas(neg_gradients)
 
     @lazy
     def _first_entry_alphas(self) -> Floats:

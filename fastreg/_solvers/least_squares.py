@@ -5,28 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.indexing import row_blocks
-from fastreg._base.types import EVERYTHING, Floats, Indices
+from fastreg._base import EVERYTHING, Floats, Indices, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._problem.batch import ProblemBatch
-from fastreg._problem.centred_rows import BLOCK_ROWS
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
-from fastreg._solvers.basis import (
-    AS_GOOD_AS_QR,
-    Basis,
-    InverseFactor,
-    Scaled,
-    basis_by_cholesky,
-    basis_by_qr,
-    batch_by_cholesky,
-)
+from fastreg._solvers.basis import AS_GOOD_AS_QR, Basis, InverseFactor, batch_by_cholesky, find_basis
 
 INTERCEPT = -1
-
-# Residual squares below this share of the sums that they are a difference of have under 8 good digits.
-_LEAST_RESIDUAL_SHARE = 1e-7
-_MOST_UNREFINED = 1e4  # the variance inflation up to which Cholesky alone keeps 11 digits
 
 
 class LeastSquares(NamedTuple):
@@ -44,17 +30,14 @@ def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
     if isinstance(problem, ProblemBatch):
         return _for_batch(problem, positions)
     basis = find_basis(problem, positions)
-    scaled, coefs, aliased = (
-        basis.scaled,
-        np.zeros(problem.correlations.shape),
-        parents_of_aliased(problem, basis),
-    )
-    coefs[:, scaled.columns[basis.kept]] = basis.solve(basis.target_coordinates).T / scaled.norms[basis.kept]
+    coefs, aliased = np.zeros(problem.correlations.shape), parents_of_aliased(problem, basis)
+    columns, norms = basis.scaled.columns[basis.kept], basis.scaled.norms[basis.kept]
+    coefs[:, columns] = basis.solve(basis.target_coordinates).T / norms
     if not problem.has_all_rows:
         intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs)
-        return LeastSquares(coefs, intercepts, None, _residual_squares(problem, basis), basis, aliased)
+        return LeastSquares(coefs, intercepts, None, basis.unexplained(problem), basis, aliased)
     if costs.extended_precision_is_cheap(problem):
-        return LeastSquares(*_refined_in_extended_precision(problem, basis, coefs), basis, aliased)
+        return _in_extended_precision(problem, basis, coefs, aliased)
     if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
         # One step of iterative refinement wins back the digits that the Gram matrix lost.
         parts = (block.neg_gradient(EVERYTHING, EVERYTHING, coefs)[0] for block in problem.rows.blocks())
@@ -64,9 +47,8 @@ def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
 
 def _for_batch(problem: ProblemBatch, positions: Indices | None) -> LeastSquares:
     """Only constant terms are aliased here. Any other dependence leaves its problem unsettled."""
-    scaled = Scaled.of(problem, positions)
-    inverse = batch_by_cholesky(problem, scaled)
-    problem.is_settled &= inverse.is_accurate(_MOST_UNREFINED) & (scaled.varies.sum(axis=1) < problem.n_rows)
+    scaled = (inverse := batch_by_cholesky(problem, positions)).scaled
+    problem.is_settled &= inverse.is_accurate() & (scaled.varies.sum(axis=1) < problem.n_rows)
     aliased: list[dict[int, list[int]]] = [{} for _ in scaled.varies]
     for member, term in np.argwhere(~scaled.varies).tolist():
         aliased[member][term] = [INTERCEPT] if scaled.means[member, term] else []
@@ -78,12 +60,6 @@ def _for_batch(problem: ProblemBatch, positions: Indices | None) -> LeastSquares
 def _measured(problem: Problem, coefs: Floats, inverse: InverseFactor, aliased: Any) -> LeastSquares:
     intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs)
     return LeastSquares(coefs, intercepts, *problem.all_residuals(coefs), inverse, aliased)
-
-
-def find_basis(problem: Problem, positions: Indices | None) -> Basis:
-    scaled = Scaled.of(problem, positions)
-    basis = basis_by_cholesky(problem, scaled) if problem.n_terms < problem.n_rows else None
-    return basis if basis is not None and _is_as_good_as_qr(problem, basis) else basis_by_qr(problem, scaled)
 
 
 def parents_of_aliased(problem: Problem, basis: Basis) -> dict[int, list[int]]:
@@ -115,34 +91,8 @@ def _parts(basis: Basis, errors: Floats, block: slice) -> np.ndarray:
     return np.abs(np.hstack([constants.T, coefs.T])) > doubts
 
 
-def _is_as_good_as_qr(problem: Problem, basis: Basis) -> bool:
-    has_suspects, inflation = len(basis.kept) < basis.scaled.varies.sum(), basis.inflation.max(initial=1)
-    if not problem.has_all_rows:
-        parts = np.square(basis.solve(basis.target_coordinates)).sum(axis=0)
-        least = _LEAST_RESIDUAL_SHARE * (problem.target_squares + parts)
-        has_digits = inflation <= _MOST_UNREFINED and (_residual_squares(problem, basis) >= least).all()
-        return bool(has_digits) and not has_suspects
-    if costs.qr_is_cheap(problem) and inflation > AS_GOOD_AS_QR:
-        return False
-    return not has_suspects or _rows_confirm_aliases(problem, basis)
-
-
-def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
-    """Moments cannot tell an exact dependence from one that holds to eight digits."""
-    scaled, varies = basis.scaled, basis.scaled.varies[basis.aliased]
-    suspects, coefs = basis.aliased[varies], basis.alias_coefs(varies)
-    combinations = np.zeros((len(suspects), problem.n_terms))
-    combinations[:, scaled.columns[basis.kept]] = coefs.T / scaled.norms[basis.kept]
-    combinations[np.arange(len(suspects)), scaled.columns[suspects]] = -1 / scaled.norms[suspects]
-    blocks = problem.rows.blocks(max(1024, BLOCK_ROWS // len(suspects)))
-    squares = sum(np.square(block.design.combine(combinations)).sum(axis=1) for block in blocks)
-    return bool((np.sqrt(squares) <= scaled.rounding_left(suspects, basis.kept, coefs)).all())
-
-
-def _refined_in_extended_precision(
-    problem: Problem, basis: Basis, coefs: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """The first fields of `LeastSquares`. Large residuals cost even QR some digits, which this restores."""
+def _in_extended_precision(problem: Problem, basis: Basis, coefs: Floats, aliased: Any) -> LeastSquares:
+    """One step of iterative refinement, which restores the digits that large residuals cost even QR."""
     data, n_terms = problem.rows.data, problem.n_terms
     blocks = [data.design.dense[data.rows], data.arguments.targets[data.rows]]
     if (sparse := data.design.sparse) is not None:
@@ -158,10 +108,5 @@ def _refined_in_extended_precision(
     residuals -= np.dot(step, terms.T)
     intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs.astype(np.longdouble) + step) + shifts
     rounded = residuals.astype(np.float64) * np.sqrt(weights)
-    return coefs + step, intercepts.astype(np.float64), rounded, np.einsum("ij,ij->i", rounded, rounded)
-
-
-def _residual_squares(problem: Problem, basis: Basis) -> Floats:
-    if basis.residual_squares is not None:
-        return basis.residual_squares
-    return problem.target_squares - np.square(basis.target_coordinates).sum(axis=0)
+    squares = np.einsum("ij,ij->i", rounded, rounded)
+    return LeastSquares(coefs + step, intercepts.astype(np.float64), rounded, squares, basis, aliased)

@@ -8,13 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.indexing import as_indices
-from fastreg._base.types import EVERYTHING, Floats
+from fastreg._base import EVERYTHING, Floats, RowsGoneError, as_indices
 from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
 from fastreg._problem.forms import Problem
-from fastreg._problem.penalty import Penalty
+from fastreg._problem.penalty import Penalty, is_active
 from fastreg._solvers import costs
 from fastreg._solvers.solution import Solution
 
@@ -45,8 +43,8 @@ def _newton_steps(
     """
     lower, upper, total = penalty.lower, penalty.upper, problem.target_squares[target]
     l1, l2 = alpha * penalty.l1, alpha * penalty.l2(target)
-    is_active = (coefs != 0) & (lower < coefs) & (coefs < upper)
-    active, signs = np.flatnonzero(is_active), np.sign(coefs)
+    can_move = is_active(coefs, lower, upper)
+    active, signs = np.flatnonzero(can_move), np.sign(coefs)
     if not costs.can_factor(len(active)):
         return np.inf
     hessian = problem.gram_on(active) + np.diag(l2[active])
@@ -66,4 +64,4 @@ def _newton_steps(
     would_rise = (neg_gradient - np.where(coefs < 0, -l1, l1) > rounding) & (coefs < upper)
     would_fall = (neg_gradient + np.where(coefs > 0, -l1, l1) < -rounding) & (coefs > lower)
     is_feasible = (lower <= coefs) & (coefs <= upper) & ((np.sign(coefs) == signs) | (l1 == 0))
-    return gap if is_feasible.all() and not ((would_rise | would_fall) & ~is_active).any() else np.inf
+    return gap if is_feasible.all() and not ((would_rise | would_fall) & ~can_move).any() else np.inf

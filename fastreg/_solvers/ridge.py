@@ -1,15 +1,11 @@
 """Ridge paths. Each method in `RIDGE_METHODS` takes the alphas that those before it left unsettled."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.indexing import row_blocks
-from fastreg._base.limits import require_memory
-from fastreg._base.types import EVERYTHING, Floats, Indices, Mask, lazy
+from fastreg._base import EVERYTHING, Floats, Indices, Mask, RowsGoneError, lazy, require_memory, row_blocks
 from fastreg._kernels.path_solver import CLOSE_FIT_SHARE
 from fastreg._problem.forms import GramProblem, Problem
 from fastreg._problem.penalty import Penalty
@@ -21,7 +17,7 @@ from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.spectra import DualSpectrum, PrimalSpectrum
 
 _ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
-_AS_GOOD_AS_CHOLESKY = 1e-14  # the relative residual of conjugate gradients
+_EXACT = 1e-14  # the relative residual at which conjugate gradients are as good as Cholesky
 
 
 class RidgeSolver:
@@ -93,22 +89,18 @@ class RidgeSolver:
     def by_trial_conjugate_gradients(self, path: "_Path") -> None:
         """They stand in for Cholesky only if they are as accurate before they have cost as much."""
         most = min(costs.trial_steps(self.problem.rows.data), self.stopping.max_iter)
-        for point, strength in path.pending():
-            if strength > 0:
-                coefs = self._equations.solve(
-                    path.target, strength, path.start(point), _AS_GOOD_AS_CHOLESKY, most
-                )
-                if self._equations.steps < most:
-                    self._keep_iterate(path, point, coefs[None], self._equations.steps)
-                    path.is_pending[point] = False
+        for point, strength in path.pending(above=0):
+            coefs = self._equations.solve(path.target, strength, path.start(point), _EXACT, most)
+            if self._equations.steps < most:
+                self._keep_iterate(path, point, coefs[None], self._equations.steps)
+                path.is_pending[point] = False
 
     def by_cholesky(self, path: "_Path") -> None:
         for point, strength in path.pending():
             coefs, conditioning = self._for_all_targets(strength, self._corrected_cholesky)
             if conditioning > CORRECTABLE:
-                path.keep(
-                    point, self.system.checked(path.target, path.strengths[point], coefs[path.target, None])
-                )
+                fits = self.system.checked(path.target, path.strengths[point], coefs[path.target, None])
+                path.keep(point, fits)
 
     def by_dual_cholesky(self, path: "_Path") -> None:
         for point, strength in path.pending():
@@ -123,21 +115,23 @@ class RidgeSolver:
         """The slowest, and right however nearly dependent the terms are."""
         system = self.system
         for point, strength in path.pending():
-            coefs = (system.singular if strength > 0 else system.least_norm_singular).coefs(
-                path.target, strength
-            )
-            rounding = 0.0 if strength > 0 else self.problem.storage_rounding()[system.columns]
-            path.keep(point, system.checked(path.target, path.strengths[point], coefs[None], None, rounding))
+            singular = system.singular if strength > 0 else system.least_norm_singular
+            coefs = singular.coefs(path.target, strength)
+            neg_gradient, squares = system.measure(path.target, coefs[None])
+            if strength == 0:  # what a float32 column's own rounding explains is no violation
+                doubt = np.sqrt(squares) * self.problem.storage_rounding()[system.columns]
+                neg_gradient = np.maximum(np.abs(neg_gradient) - doubt, 0)
+            fits = system.checked(path.target, path.strengths[point], coefs[None], (neg_gradient, squares))
+            path.keep(point, fits)
 
     def by_conjugate_gradients(self, path: "_Path") -> None:
         """For what is too large to factor. Its answer stands, with its gap, even if that misses `tol`."""
+        tol, max_iter = self.stopping
         for point, strength in path.pending():
             coefs, steps = path.start(point), 0
-            for accuracy in (1e-2 * self.stopping.tol, 1e-15):
+            for accuracy in (1e-2 * tol, 1e-15):
                 if path.is_pending[point]:
-                    coefs = self._equations.solve(
-                        path.target, strength, coefs, accuracy, self.stopping.max_iter
-                    )
+                    coefs = self._equations.solve(path.target, strength, coefs, accuracy, max_iter)
                     self._keep_iterate(path, point, coefs[None], steps := steps + self._equations.steps)
 
     def _keep_iterate(self, path: "_Path", points: Indices, coefs: Floats, n_iter: int) -> None:
@@ -147,9 +141,7 @@ class RidgeSolver:
         enough = self.stopping.tol / 2 * np.minimum(path.total, fits.residual_squares / CLOSE_FIT_SHARE)
         path.keep(points, fits, fits.gaps <= enough, n_iter)
 
-    def _for_all_targets(
-        self, strength: float, solve: Callable[[float], tuple[Floats, float]]
-    ) -> tuple[Floats, float]:
+    def _for_all_targets(self, strength: float, solve: Callable[[float], Any]) -> tuple[Floats, float]:
         if strength not in self._last_solve:
             self._last_solve = {strength: solve(strength)}
         return self._last_solve[strength]
@@ -159,10 +151,11 @@ class RidgeSolver:
         system, columns = self.system, self.system.columns
         coefs, (conditioning,) = system.by_cholesky(strength, self.problem.correlations[:, columns])
         if CORRECTABLE < conditioning <= WELL_CONDITIONED:
-            # If a stream's rows are gone, a penalised fit stands as it is. Least squares does not.
-            with suppress(RowsGoneError) if strength > 0 else suppress():
+            try:
                 neg_gradient = self.problem.rows.neg_gradient(EVERYTHING, columns, coefs)[0][:, columns]
-                coefs += system.by_cholesky(strength, neg_gradient - strength * system.weights * coefs)[0]
+            except RowsGoneError:  # a penalised fit then stands as it is, and least squares does not
+                return coefs, conditioning if strength > 0 else 0
+            coefs += system.by_cholesky(strength, neg_gradient - strength * system.weights * coefs)[0]
         return coefs, conditioning
 
 
@@ -175,9 +168,10 @@ class _Path:
         self.squares, self.n_iter = np.full(size, total), np.ones(size)
         self.is_pending = np.full(size, total > 0 and n_columns > 0)
 
-    def pending(self) -> Iterator[tuple[Indices, float]]:
-        """Each unsettled point, as an array of one, with its strength."""
-        return ((point, self.strengths.item(point[0])) for point in np.argwhere(self.is_pending))
+    def pending(self, above: float = -1) -> Iterator[tuple[Indices, float]]:
+        """Each unsettled point whose strength is above this, as an array of one, with its strength."""
+        points = np.argwhere(self.is_pending & (self.strengths > above))
+        return ((point, self.strengths.item(point[0])) for point in points)
 
     def start(self, point: Indices) -> Floats:
         """A rough answer at this point if there is one, or else the answer before it."""

@@ -1,10 +1,10 @@
 """The linear system of ridge, the check of an answer to it, and its most careful solution."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices, lazy
+from fastreg._base import Floats, Indices, lazy
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
@@ -34,9 +34,8 @@ class RidgeSystem:
     def __init__(self, problem: Problem, penalty: Penalty) -> None:
         self.problem = problem
         self.columns = np.flatnonzero(np.atleast_2d(penalty.movable(problem.term_squares)).any(axis=0))
-        self.squares, self.weights = (
-            own[..., self.columns] for own in (problem.term_squares, penalty.ridge_weights)
-        )
+        self.squares = problem.term_squares[..., self.columns]
+        self.weights = penalty.ridge_weights[..., self.columns]
 
     def by_cholesky(self, strength: float | Floats, sides: Floats) -> tuple[Floats, Floats]:
         """A solution for each row of `sides`, and each system's reciprocal condition number."""
@@ -46,32 +45,22 @@ class RidgeSystem:
         stacks = (systems, solved[:, None]) if systems.ndim == 3 else (systems[None], solved[None])
         return solved, factor(self.problem, solve_definite, *stacks)
 
-    def checked(
-        self,
-        target: int,
-        strengths: Floats,
-        coefs: Floats,
-        measured: tuple[Floats, Floats] | None = None,
-        rounding: Floats | float = 0.0,
-    ) -> RidgeFits:
+    def measure(self, target: int, coefs: Floats) -> tuple[Floats, Floats]:
+        neg_gradient, squares = self.problem.neg_gradient(target, self.columns, coefs)
+        return neg_gradient[:, self.columns], squares
+
+    def checked(self, target: int, strengths: Floats, coefs: Floats, measured: Any = None) -> RidgeFits:
         """With the residual as the dual point, the gap is sum(violation^2 / ridge) / 2.
 
         `measured` is the negative gradient on these columns and the residual squares, if they are known.
-        `rounding` is a norm within which each term is itself in doubt.
         """
-        if measured is None:
-            on_all_terms, squares = self.problem.neg_gradient(target, self.columns, coefs)
-            measured = on_all_terms[:, self.columns], squares
-        (neg_gradient, squares), ridge = measured, strengths[:, None] * self.weights
+        neg_gradient, squares = measured or self.measure(target, coefs)
+        ridge = strengths[:, None] * self.weights
         magnitudes = self.problem.magnitudes(target, self.columns, coefs)[:, None]
-        violations = np.abs(neg_gradient - ridge * coefs) - GRADIENT_ROUNDING * magnitudes * np.sqrt(
-            self.squares
-        )
-        violations -= np.sqrt(squares)[:, None] * rounding
+        rounding = GRADIENT_ROUNDING * magnitudes * np.sqrt(self.squares)
+        excess = np.abs(neg_gradient - ridge * coefs) - rounding
         with np.errstate(divide="ignore", over="ignore"):
-            gaps = np.divide(violations**2, ridge, out=np.zeros(ridge.shape), where=violations > 0).sum(
-                axis=1
-            )
+            gaps = np.divide(excess**2, ridge, out=np.zeros(ridge.shape), where=excess > 0).sum(axis=1)
         # The dual point zero bounds the gap by the objective itself.
         return RidgeFits(coefs, np.minimum(gaps, squares + (ridge * coefs**2).sum(axis=1)) / 2, squares)
 
@@ -88,17 +77,13 @@ class RidgeSystem:
 class SingularSpectrum:
     """From the SVD of the data or of its QR triangle: slower, but right when squaring would lose digits."""
 
-    def __init__(
-        self, problem: Problem, columns: Indices, weights: Floats, rounding: Floats | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, columns: Indices, weights: Floats, rounding: Any = None) -> None:
         """A combination of terms counts as zero if it is within their `rounding`."""
         self._unpenalised, self._scales = weights == 0, weights[weights > 0] ** -0.5
         root = problem.rows.root()
         matrix, self._targets = root[:, columns], root[:, problem.n_terms :].T.copy()
-        self._span, self._penalised = (
-            ColumnSpace(problem, matrix[:, self._unpenalised]),
-            matrix[:, ~self._unpenalised],
-        )
+        self._span = ColumnSpace(problem, matrix[:, self._unpenalised])
+        self._penalised = matrix[:, ~self._unpenalised]
         self._rest = self._span.remove_from(self._penalised.T) * self._scales[:, None]
         span_norms = np.sqrt(problem.squares[columns[self._unpenalised]])
 

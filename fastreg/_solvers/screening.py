@@ -10,8 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices, union
-from fastreg._base.types import Floats, Indices, Selection
+from fastreg._base import Floats, Indices, Selection, as_indices, union
 from fastreg._problem.forms import Problem
 from fastreg._solvers.solution import Solution, join
 from fastreg._solvers.working_set import Quadratics
@@ -106,10 +105,9 @@ class _Forecast:
     trend: Floats | float = 0.0
 
     def updated(self, alpha: float, entry_alphas: Floats) -> "_Forecast":
-        trend = (
-            self.trend if alpha >= self.alpha else (entry_alphas - self.entry_alphas) / (self.alpha - alpha)
-        )
-        return _Forecast(alpha, entry_alphas, trend)
+        if alpha >= self.alpha:
+            return _Forecast(alpha, entry_alphas, self.trend)
+        return _Forecast(alpha, entry_alphas, (entry_alphas - self.entry_alphas) / (self.alpha - alpha))
 
     def entry_alphas_at(self, alpha: float) -> Floats:
         return self.entry_alphas + self.trend * max(self.alpha - alpha, 0)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices, union
-from fastreg._base.types import Floats, Selection
+from fastreg._base import Floats, Selection, as_indices, union
 
 
 class Stopping(NamedTuple):
@@ -80,7 +79,6 @@ def join(parts: Sequence[Solution]) -> Solution:
     columns = parts[0].columns
     if not all(isinstance(part.columns, slice) for part in parts):
         columns = union(*(as_indices(part.columns, part.coefs.shape[1]) for part in parts))
-    alphas, *figures = map(
-        np.concatenate, zip(*((part.alphas, *part.figures) for part in parts), strict=True)
-    )
+    by_field = zip(*((part.alphas, *part.figures) for part in parts), strict=True)
+    alphas, *figures = map(np.concatenate, by_field)
     return Solution(alphas, columns, np.vstack([part.coefs_on(columns) for part in parts]), *figures)

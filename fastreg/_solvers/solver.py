@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats, lazy
+from fastreg._base import Floats, lazy, require_memory
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.lapack import solve_definite
 from fastreg._problem.batch import ProblemBatch
@@ -35,22 +34,20 @@ def problem_of(data: Dataset, context: Context, as_gram: bool) -> Problem:
 class Solver:
     """Minimises one problem plus one frozen penalty, for any target and alpha."""
 
-    def __init__(
-        self, problem: Problem, penalty: Penalty, stopping: Stopping, for_leverages: bool = False
-    ) -> None:
+    def __init__(self, problem: Problem, penalty: Penalty, stopping: Stopping) -> None:
         self.problem, self.penalty, self.stopping = problem, penalty, stopping
-        self._for_leverages = for_leverages
+        self.for_leverages = False  # whether ridge's spectrum must serve leave-one-out too
         self._last_lasso: LassoSolver | None = None
 
     @classmethod
-    def of(cls, problem: Problem, spec: PenaltySpec, stopping: Stopping, for_leverages: bool = False) -> Self:
+    def of(cls, problem: Problem, spec: PenaltySpec, stopping: Stopping) -> Self:
         """With the penalty frozen for this training set."""
         penalty = spec.freeze(problem.weight, problem.term_squares, problem.target_squares)
-        return cls(problem, penalty, stopping, for_leverages)
+        return cls(problem, penalty, stopping)
 
     @lazy
     def ridge(self) -> RidgeSolver:
-        return RidgeSolver(self.problem, self.penalty, self.stopping, self._for_leverages)
+        return RidgeSolver(self.problem, self.penalty, self.stopping, self.for_leverages)
 
     def lasso(self, target: int) -> LassoSolver:
         if (solver := self._last_lasso) is None or solver.target != target:
@@ -64,9 +61,8 @@ class Solver:
             if spec.l1_ratio == 0 or alphas[0] == 0 or (spec.factors is not None and not spec.factors.any()):
                 return self._linear_path(target, alphas)
             if alphas[-1] == 0:
-                return join(
-                    [self.path(target, alphas[alphas > 0], known), self.path(target, alphas[alphas == 0])]
-                )
+                strong, zero = alphas[alphas > 0], alphas[alphas == 0]
+                return join([self.path(target, strong, known), self.path(target, zero)])
         solution = self.lasso(target).path(alphas, known)
         if max(solution.gaps.tolist()) > self.stopping.tol:
             self._refine(target, solution)
@@ -76,8 +72,7 @@ class Solver:
         """At each point, least squares on the selected terms."""
         if not solution.coefs.any():
             return solution
-        refit = self.lasso(target).refit(solution)
-        return refit if self.penalty.spec.factors is None else self._least_norm(target, refit)
+        return self._least_norm(target, self.lasso(target).refit(solution))
 
     def relaxed(self, target: int, solution: Solution, relax: float) -> Solution:
         """The solution as it is reported: blended with its refit, and with accurate residual squares."""
@@ -108,6 +103,8 @@ class Solver:
     @lazy
     def null_space(self) -> NullSpace | None:
         """Of the terms without a penalty or a bound."""
+        if self.penalty.spec.factors is None:
+            return None
         is_free = self.penalty.movable(self.problem.term_squares) & self.penalty.is_unconstrained
         return NullSpace.of(self.problem, np.flatnonzero(is_free))
 
@@ -118,11 +115,7 @@ class Solver:
         refine(self.problem, self.penalty, self.stopping.tol, target, solution)
 
     def _least_norm(self, target: int, solution: Solution) -> Solution:
-        return (
-            solution
-            if self.null_space is None
-            else self.null_space.least_norm(self.problem, target, solution)
-        )
+        return self.null_space.least_norm(self.problem, target, solution) if self.null_space else solution
 
 
 class BatchSolver(Solver):

@@ -6,9 +6,7 @@ weight one.
 
 import numpy as np
 
-from fastreg._base.indexing import row_blocks
-from fastreg._base.limits import fits_in_memory, require_memory
-from fastreg._base.types import Floats, Indices, lazy
+from fastreg._base import Floats, Indices, fits_in_memory, lazy, require_memory, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import Tridiagonal, solve_definite
 from fastreg._problem.forms import GramProblem, Problem
@@ -19,13 +17,14 @@ from fastreg._solvers.decompositions import (
     Elimination,
     eigen_of,
     factor,
-    is_graded,
     reciprocal,
+    require_spectrum_room,
     significant,
     svd_of,
-    tridiagonal_of,
 )
 from fastreg._solvers.ridge_system import RidgeFits, RidgeSystem
+
+_WIDEST_GRADING = 1e-7
 
 
 class PrimalSpectrum:
@@ -34,37 +33,29 @@ class PrimalSpectrum:
     def __init__(self, problem: GramProblem, system: RidgeSystem, for_leverages: bool) -> None:
         self._problem, self._system, columns, weights = problem, system, system.columns, system.weights
         unpenalised, penalised = columns[weights == 0], columns[weights > 0]
-        self._elimination = elimination = Elimination(
-            problem, problem.products[unpenalised][:, columns], weights
-        )
-        self.n_unpenalised, sizes = (
-            len(elimination.overlap),
-            problem.squares[penalised] / weights[weights > 0],
-        )
-        self._tridiagonal: Tridiagonal | None = None
+        self._elimination = Elimination(problem, problem.products[unpenalised][:, columns], weights)
+        self.n_unpenalised, self._tridiagonal = len(self._elimination.overlap), None
+        sizes = problem.squares[penalised] / weights[weights > 0]
         others = np.append(penalised, np.arange(problem.n_terms, len(problem.squares)))
-        products = problem.products[np.ix_(others, unpenalised)]
-        self._lacks_digits = len(unpenalised) > 1 and elimination.loses_digits(
-            products, problem.squares[others]
-        )
+        fitted = problem.products[np.ix_(others, unpenalised)], problem.squares[others]
+        self._lacks_digits = len(unpenalised) > 1 and self._elimination.loses_digits(*fitted)
+        gram = self._elimination.reduced(problem.gram_on(penalised))
         if self._lacks_digits:
             self.values, self._vectors, rank = system.singular.values**2, system.singular.right, len(sizes)
-        elif for_leverages or is_graded(sizes, len(sizes)):
-            self.values, self._vectors, rank = self._diagonalise(
-                elimination.reduced(problem.gram_on(penalised)), sizes
-            )
+        elif for_leverages or _is_graded(sizes, len(sizes)):
+            self.values, self._vectors, rank = self._diagonalise(gram, sizes)
         else:
-            self._tridiagonal = tridiagonal_of(problem, elimination.reduced(problem.gram_on(penalised)))
+            self._tridiagonal = _tridiagonal_of(problem, gram)
             self.values = np.maximum(self._tridiagonal.values, 0)
             rank = significant(self.values, sizes.max(initial=0)).sum()
         self.significant_values = np.sort(self.values)[len(sizes) - rank :]
-        if for_leverages and is_graded(self.significant_values, rank):
+        if for_leverages and _is_graded(self.significant_values, rank):
             # Leave-one-out divides by 1 - leverage, which needs the digits that the moments have lost.
             self.values, self._vectors = system.singular.values**2, system.singular.right
 
     def _diagonalise(self, gram: Floats, sizes: Floats) -> tuple[Floats, Floats, int]:
         """Eigenvalues, eigenvectors and rank. `sizes` is the diagonal before the projection."""
-        if not is_graded(sizes, len(sizes)):
+        if not _is_graded(sizes, len(sizes)):
             values, vectors = eigen_of(self._problem, gram)
             return np.maximum(values, 0), vectors, significant(values, sizes.max(initial=0)).sum()
         norms = np.sqrt(sizes)[:, None]
@@ -87,11 +78,10 @@ class PrimalSpectrum:
         return self._system.checked(target, strengths, coefs)
 
     def leave_one_out(self, target: int, strengths: Floats) -> Floats:
-        """For each strength, sum(w e^2) and sum(w e^4) of the leave-one-out errors e, and min(1 - leverage)."""
+        """By strength: sum(w e^2) and sum(w e^4) of the leave-one-out errors e, and min(1 - leverage)."""
         problem, basis = self._problem, self._basis()
-        gains = np.vstack(
-            [np.ones((self.n_unpenalised, len(strengths))), reciprocal(self.values[:, None] + strengths)]
-        )
+        gains = reciprocal(self.values[:, None] + strengths)
+        gains = np.vstack([np.ones((self.n_unpenalised, len(strengths))), gains])
         design, values = problem.rows.design.take(self._system.columns), problem.rows.targets(target)
         shrunk = matmul(problem.correlations[target, self._system.columns][None], basis).T * gains
 
@@ -110,10 +100,8 @@ class PrimalSpectrum:
 
     def _basis(self) -> Floats:
         """Columns of coefficients in which both Z.T @ Z and the penalty are diagonal."""
-        completed = self._elimination.completed
-        unpenalised = completed(
-            np.zeros((self.n_unpenalised, len(self._vectors))), np.eye(self.n_unpenalised)
-        )
+        completed, count = self._elimination.completed, self.n_unpenalised
+        unpenalised = completed(np.zeros((count, len(self._vectors))), np.eye(count))
         return np.vstack([unpenalised, completed(self._vectors.T)]).T
 
 
@@ -133,9 +121,8 @@ class DualSpectrum:
         self._span = ColumnSpace(problem, np.hstack(unpenalised))
         self.n_unpenalised = self._span.basis.shape[1] - problem.fit_intercept
         kernel = design.row_gram(np.sqrt(self._inverse_weights))
-        self._kernel = (
-            self._span.remove_from(self._span.remove_from(kernel).T) if self.n_unpenalised else kernel
-        )
+        project = self._span.remove_from
+        self._kernel = project(project(kernel).T) if self.n_unpenalised else kernel
         self._typical_value = np.trace(kernel) / len(kernel) or 1.0
         self._targets = self._span.remove_from(problem.rows.targets())
 
@@ -151,15 +138,15 @@ class DualSpectrum:
     @lazy
     def _tridiagonal(self) -> Tridiagonal | None:
         """None where eigenvectors are needed."""
-        if self._for_leverages or is_graded(self._sizes, len(self._kernel)):
+        if self._for_leverages or _is_graded(self._sizes, len(self._kernel)):
             return None
-        return tridiagonal_of(self._problem, self._kernel_with_span_at(self._typical_value))
+        return _tridiagonal_of(self._problem, self._kernel_with_span_at(self._typical_value))
 
     @lazy
     def _eigen(self) -> tuple[Floats, Floats, np.ndarray]:
         """Beyond the span: the eigenvalues, the eigenvectors, and which are significant."""
         problem, (n_rows, n_projected) = self._problem, self._span.basis.shape
-        if is_graded(self._sizes, n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
+        if _is_graded(self._sizes, n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
             return self._graded_eigen(np.sqrt(self._sizes.sum()))
         values, vectors = eigen_of(problem, self._kernel_with_span_at(-self._typical_value))
         values = np.maximum(values[n_projected:], 0)
@@ -168,9 +155,8 @@ class DualSpectrum:
     def _graded_eigen(self, norm: float) -> tuple[Floats, Floats, np.ndarray]:
         """By an SVD of the terms. The span's basis is added at a larger norm, so its values come first."""
         n_rows, n_projected = self._span.basis.shape
-        terms = self._span.remove_from(
-            (self._problem.rows.design.to_array() * np.sqrt(self._inverse_weights)).T
-        )
+        scaled = self._problem.rows.design.to_array() * np.sqrt(self._inverse_weights)
+        terms = self._span.remove_from(scaled.T)
         padding = np.zeros((max(n_rows - len(terms), 0), n_rows))
         _, roots, vectors = svd_of(self._problem, np.vstack([2 * norm * self._span.basis.T, terms, padding]))
         roots = roots[n_projected:]
@@ -229,3 +215,14 @@ def _error_sums(residuals: Floats, margins: Floats, roots: Floats) -> Floats:
     sums = squared.sum(axis=0)
     fourth_powers = matmul(reciprocal(roots**2).T, np.square(squared, out=squared))[0]
     return np.array([sums, fourth_powers, margins.min(axis=0)])
+
+
+def _is_graded(sizes: Floats, n_rows: int) -> bool:
+    """Whether terms that matter are so unequal in size that an eigensolver would lose the small ones."""
+    largest = np.sort(sizes)[-n_rows:]
+    return len(largest) > 0 and largest[0] < _WIDEST_GRADING * largest[-1]
+
+
+def _tridiagonal_of(problem: Problem, matrix: Floats) -> Tridiagonal:
+    require_spectrum_room(matrix)
+    return problem.workers.run_lapack(lambda: Tridiagonal(matrix), 4.0 * len(matrix) ** 3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices
+from fastreg._base import Floats, Indices
 from fastreg._kernels.lapack import pivoted_cholesky, solve_upper
 from fastreg._problem.centred_rows import CentredRows, joint_triangle
 from fastreg._problem.forms import GramProblem
@@ -33,9 +33,8 @@ def root_of(problem: GramProblem) -> Floats:
     if not costs.may_prefer_partial_qr(len(varying)):
         return problem.rows.triangle
     norms = np.sqrt(problem.squares[varying])
-    scaled, order = factor(
-        problem, pivoted_cholesky, problem.gram_on(varying) / norms / norms[:, None], _CLEAR
-    )
+    gram = problem.gram_on(varying) / norms / norms[:, None]
+    scaled, order = factor(problem, pivoted_cholesky, gram, _CLEAR)
     clear, doubtful = np.split(varying[order], [rank := len(scaled)])
     rest = np.append(doubtful, np.arange(problem.n_terms, width))
     if not costs.prefers_partial_qr(rank, len(rest), problem.n_rows):

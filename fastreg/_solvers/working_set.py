@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from fastreg._base.indexing import as_indices
-from fastreg._base.limits import require_memory
-from fastreg._base.types import EVERYTHING, Floats, Indices, Selection
+from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, require_memory
 from fastreg._kernels.factor import CholeskyFactor
 from fastreg._kernels.products import store_gram_rows
 from fastreg._kernels.quadratic import GramQuadratic, Quadratic, ResidualQuadratic, SparseGramQuadratic
@@ -37,7 +35,7 @@ class Quadratics:
         if self._held is not None and columns is self._held.columns:
             return self._held.quadratic(target)
         if isinstance(problem, GramProblem) and columns is EVERYTHING:
-            return _gram_quadratic(problem.products, problem.squares, target)
+            return GramQuadratic(problem.products, problem.squares, target)
         columns = as_indices(columns, problem.n_terms)
         squares = problem.squares.take(np.append(columns, problem.n_terms + target), -1)
         correlations = problem.correlations[target].take(columns, -1)
@@ -47,23 +45,19 @@ class Quadratics:
             gram = design.gram()
         else:
             return self._iterative(design, squares, correlations)
-        return _gram_quadratic(np.concatenate([gram, correlations[..., None, :]], -2), squares, 0)
+        return GramQuadratic(np.concatenate([gram, correlations[..., None, :]], -2), squares, 0)
 
     def _factors(self, design: CentredDesign) -> bool:
-        return (
-            costs.can_factor(design.n_terms) if self.must_factor else costs.prefers_factored_descent(design)
-        )
+        is_wanted = self.must_factor or costs.prefers_factored_descent(design)
+        return is_wanted and costs.can_factor(design.n_terms)
 
     def _iterative(self, design: CentredDesign, squares: Floats, correlations: Floats) -> Quadratic:
         from scipy.sparse import csc_array
 
         purpose = f"A working set of {design.n_dense:,} dense columns"
         require_memory(8.0 * design.n_rows * design.n_dense, purpose, "Use a larger alpha or fewer columns.")
-        shared = (
-            np.append(np.zeros(design.n_dense), design.sparse_centres),
-            self._problem.weight,
-            squares[:-1],
-        )
+        means = np.append(np.zeros(design.n_dense), design.sparse_centres)
+        shared = means, self._problem.weight, squares[:-1]
         if costs.prefers_sparse_gram(design):
             costs.ran(Method.SPARSE_GRAM)
             return SparseGramQuadratic(design.sparse_gram(), *shared, correlations, squares[-1])
@@ -73,18 +67,8 @@ class Quadratics:
         return ResidualQuadratic(design.dense_array(), sparse, *shared, target, design.root_weights)
 
 
-def _gram_quadratic(
-    products: Floats, squares: Floats, target: int, factor: CholeskyFactor | None = None
-) -> Quadratic:
-    """The kernel takes a stack, of which a single problem is the shortest."""
-    costs.ran(Method.FACTORED_DESCENT)
-    return GramQuadratic(
-        *((products, squares) if squares.ndim == 2 else (products[None], squares[None])), target, factor
-    )
-
-
 class WorkingSet:
-    """The Gram matrix of some dense columns. Each keeps its slot, so its products and the factor are reused."""
+    """The Gram matrix of some dense columns. Each keeps its slot, so products and the factor are reused."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -104,9 +88,8 @@ class WorkingSet:
         slots = np.concatenate([np.flatnonzero(~is_vacated), np.flatnonzero(is_vacated)])
         slots = np.concatenate([slots, np.arange(len(slots), size)])
         in_order = np.concatenate([self.columns[~is_vacated], new])
-        store_gram_rows(
-            self._products, slots, self._problem.rows.design.take(in_order).last_gram_rows(len(new))
-        )
+        new_rows = self._problem.rows.design.take(in_order).last_gram_rows(len(new))
+        store_gram_rows(self._products, slots, new_rows)
         self.columns = in_order[slots.argsort()]
 
     def quadratic(self, target: int) -> Quadratic:
@@ -114,7 +97,7 @@ class WorkingSet:
         products = self._products[: size + 1, :size]
         products[size] = problem.correlations[target, self.columns]
         squares = problem.squares[np.append(self.columns, problem.n_terms + target)]
-        return _gram_quadratic(products, squares, 0, self._factor)
+        return GramQuadratic(products, squares, 0, self._factor)
 
     def _are_absent(self, columns: Indices, others: Indices) -> np.ndarray:
         absent = np.ones(self._problem.n_terms, dtype=bool)

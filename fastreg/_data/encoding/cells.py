@@ -1,15 +1,14 @@
 """New rows, read against what was learned, under the policies for missing values and unseen labels."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastreg._base.errors import counted, quoted
-from fastreg._base.types import Floats, Indices, Mask, Name
+from fastreg._base import Floats, Indices, Mask, Name, all_finite, counted, quoted
 from fastreg._data.encoding.effects import Cells, Dummies
-from fastreg._data.encoding.variables import UNSEEN, Coded, Factor, Number, Variable
-from fastreg._data.tables.arrays import all_finite, infinity_error, missing_numbers_error
+from fastreg._data.encoding.variables import UNSEEN, Coded, Factor, Number
+from fastreg._data.tables.arrays import infinity_error, missing_numbers_error
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.diagnosis import describe_text
 from fastreg._data.tables.table import Table
@@ -17,6 +16,9 @@ from fastreg._data.tables.table import Table
 _UNSEEN_REMEDY = (
     'Use Encoder(unseen="average") to predict them with the column\'s average effect, or unseen="nan".'
 )
+
+
+ReadCells: TypeAlias = tuple[Cells, Indices | None]
 
 
 def numbers_of(column: Column, name: Name) -> Floats:
@@ -43,15 +45,13 @@ class CellReader:
         self._gaps: dict[Name, Mask] = {}
         self._unseen_labels: dict[Name, tuple[Indices, Sequence[Any], Mask]] = {}
 
-    def read(
-        self, sources: Sequence[Name], variables: Sequence[Variable], partial_crossings: Sequence[Dummies]
-    ) -> tuple[Cells, Indices | None]:
-        cells: dict[Name, Any] = {
-            own.name: self._number(own, source) if isinstance(own, Number) else self._factor(own, source)
-            for source, own in zip(sources, variables, strict=True)
-        }
+    def read(self, variables: Mapping[Name, Any], crossings: Sequence[Dummies]) -> ReadCells:
+        """`variables` are by their column in the table. `crossings` are those with unseen pairs."""
+        cells: dict[Name, Any] = {}
+        for source, own in variables.items():
+            cells[own.name] = (self._number if isinstance(own, Number) else self._factor)(own, source)
         # Averaging over one pair of columns makes their labels unseen in any other pair, so this repeats.
-        for effect in [*partial_crossings] * (len(partial_crossings) if self._unseen == "average" else 1):
+        for effect in [*crossings] * (len(crossings) if self._unseen == "average" else 1):
             self._pairs(effect, cells)
         if (kept := self._kept_rows()) is not None:
             for name, cell in cells.items():
@@ -97,9 +97,7 @@ class CellReader:
             self._skipped.append(is_unseen[slots.of_row])
         # An unseen label has been noted already, under its own column.
         elif (is_unseen := is_unseen & (np.min(slots.levels, axis=0) != UNSEEN)).any():
-            labels = [
-                (first.levels[row], second.levels[column]) for row, column in zip(*slots.levels, strict=True)
-            ]
+            labels = [(first.levels[a], second.levels[b]) for a, b in zip(*slots.levels, strict=True)]
             self._unseen_labels[f"{first.name}:{second.name}"] = slots.of_row, labels, is_unseen[slots.of_row]
 
     def _kept_rows(self) -> Indices | None:

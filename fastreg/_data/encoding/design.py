@@ -1,15 +1,17 @@
-"""The numeric form that every input is reduced to."""
+"""The numeric form that every input is reduced to, and how a table's effects are assembled into it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.limits import fits_in_memory
-from fastreg._base.types import Indices, Sparse
+from fastreg._base import Floats, Indices, Sparse, fits_in_memory, require_memory
+from fastreg._data.encoding.effects import NO_TERM, Cells, Dummies, Effect, NumberTerms, Slots
 
 _MOSTLY_FILLED = 2 / 3
+_REMEDY = "Use fewer terms, or fit the table in chunks."
 
 
 @dataclass(slots=True)
@@ -76,3 +78,66 @@ def _entries_by_column(matrix: Sparse) -> NDArray[Any]:
     counts = np.zeros(matrix.shape[1], dtype=np.intp)
     np.add.at(counts, matrix.indices, 1)
     return counts
+
+
+def assemble(effects: Sequence[Effect], cells: Cells, n_rows: int) -> Design:
+    numbers = [effect for effect in effects if isinstance(effect, NumberTerms)]
+    dummies = [effect for effect in effects if isinstance(effect, Dummies) and effect.width]
+    n_dense = sum(effect.width for effect in numbers)
+    require_memory(n_rows * (8 * n_dense + 24 * len(dummies)), f"The terms of {n_rows:,} rows", _REMEDY)
+    dense = np.empty((n_rows, n_dense), order="F")
+    # The kernels report a term that overflows.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for position, column in enumerate(column for effect in numbers for column in effect.columns(cells)):
+            dense[:, position] = column
+    if not dummies:
+        return Design(dense)
+    is_sparse = _by_term(effects, [isinstance(effect, Dummies) for effect in effects])
+    design = Design(dense, _dummy_block(dummies, cells, n_rows), np.argsort(is_sparse, kind="stable"))
+    is_slope = _by_term(dummies, [effect.multiplier is not None for effect in dummies])
+    return densify_filled(design, is_slope) if is_slope.any() else design
+
+
+def _by_term(effects: Sequence[Effect], flags: list[bool]) -> NDArray[np.bool_]:
+    return np.repeat(flags, [effect.width for effect in effects])
+
+
+def _dummy_block(dummies: list[Dummies], cells: Cells, n_rows: int) -> Sparse:
+    """A row has at most one entry for each effect, so a rows-by-effects grid already is the CSR layout."""
+    from scipy.sparse import csr_array
+
+    starts = np.cumsum([0, *(effect.width for effect in dummies)]).tolist()
+    index_type = np.int32 if max(n_rows * len(dummies), starts[-1]) < 2**31 else np.int64
+    terms: NDArray[Any] = np.empty((n_rows, len(dummies)), dtype=index_type)
+    values = np.ones(terms.shape)
+    slots = [effect.slots(cells) for effect in dummies]
+    for position, (effect, slot) in enumerate(zip(dummies, slots, strict=True)):
+        term_of_slot = np.where(slot.terms == NO_TERM, NO_TERM, starts[position] + slot.terms)
+        terms[:, position] = term_of_slot.astype(index_type).take(slot.of_row)
+        if effect.multiplier is not None:
+            values[:, position] = cells[effect.multiplier.name]
+    pointers: NDArray[Any] = np.arange(n_rows + 1, dtype=index_type) * len(dummies)
+    indices, data = terms.ravel(), values.ravel()
+    if not (present := indices != NO_TERM).all():
+        pointers[1:] = np.cumsum(present, dtype=index_type)[len(dummies) - 1 :: len(dummies)]
+        indices, data = indices[present], data[present]
+    block: Sparse = csr_array((data, indices, pointers), shape=(n_rows, starts[-1]))
+    for position, (effect, slot) in enumerate(zip(dummies, slots, strict=True)):
+        block = _with_averages(block, effect, slot, starts[position], values[:, position])
+    return block
+
+
+def _with_averages(block: Sparse, effect: Dummies, slots: Slots, start: int, multipliers: Floats) -> Sparse:
+    from scipy.sparse import csr_array
+
+    entries, n_entries = [], 0
+    for members, shares in effect.averages(slots):
+        rows, terms = np.flatnonzero(np.isin(slots.of_row, members)), np.flatnonzero(shares)
+        n_entries += len(rows) * len(terms)
+        require_memory(48 * n_entries, "Averaging over the levels for unseen labels", "Pass fewer rows.")
+        values = np.outer(multipliers[rows], shares[terms]).ravel()
+        entries.append((values, np.repeat(rows, len(terms)), np.tile(start + terms, len(rows))))
+    if not entries:
+        return block
+    values, rows, terms = map(np.concatenate, zip(*entries, strict=True))
+    return block + csr_array((values, (rows, terms)), shape=block.shape)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fastreg._base.types import Floats, Indices, Mask, Name, lazy
+from fastreg._base import Floats, Indices, Mask, Name, lazy
 from fastreg._data.encoding.variables import UNSEEN, Coded, Factor, Number, Variable
 from fastreg._data.tables.columns import Label
 
@@ -17,8 +18,16 @@ Cells: TypeAlias = Mapping[Name, Any]
 NO_TERM = -1
 
 
+class _OfVariables:
+    variables: tuple[Variable, ...]
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        return tuple(variable.name for variable in self.variables)
+
+
 @dataclass(frozen=True)
-class NumberTerms:
+class NumberTerms(_OfVariables):
     """A number's polynomial, or the product of two numbers. Its terms are dense."""
 
     variables: tuple[Number, ...]
@@ -28,14 +37,13 @@ class NumberTerms:
         return self.variables[0].degree if len(self.variables) == 1 else 1
 
     def terms(self, title: Callable[[Name], str]) -> list[str]:
-        stem = ":".join(title(variable.name) for variable in self.variables)
+        stem = ":".join(map(title, self.names))
         if self.width > 1 and self.variables[0].recurrence is not None:
             return [f"poly({stem})[{order}]" for order in range(1, self.width + 1)]
         return [stem, *(f"{stem}^{power}" for power in range(2, self.width + 1))]
 
     def keys(self) -> list[Hashable]:
-        names = tuple(variable.name for variable in self.variables)
-        return [(names, power) for power in range(1, self.width + 1)]
+        return [(self.names, power) for power in range(1, self.width + 1)]
 
     def columns(self, cells: Cells) -> list[Floats]:
         first, *others = self.variables
@@ -61,7 +69,7 @@ class SeenPairs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dummies:
+class Dummies(_OfVariables):
     """One term for each level of a factor, or each combination of two, perhaps times a number."""
 
     variables: tuple[Variable, ...]
@@ -101,25 +109,16 @@ class Dummies:
         return levels[0] if len(levels) == 1 else levels[0] * (len(self.factors[1].levels) + 1) + levels[1]
 
     def _labels(self) -> Iterator[tuple[Label, ...]]:
-        labels = [
-            [factor.levels[level] for level in levels.tolist()]
-            for factor, levels in zip(self.factors, self._levels, strict=True)
-        ]
-        return zip(*labels, strict=True)
+        by_factor = zip(self.factors, self._levels, strict=True)
+        return zip(*(map(factor.levels.__getitem__, own.tolist()) for factor, own in by_factor), strict=True)
 
     def terms(self, title: Callable[[Name], str]) -> list[str]:
-        parts = [
-            title(variable.name).replace("%", "%%") + ("[%s]" if isinstance(variable, Factor) else "")
-            for variable in self.variables
-        ]
-        template = ":".join(parts)
-        return [
-            template % tuple("<NA>" if label is None else label for label in row) for row in self._labels()
-        ]
+        slots = ("[%s]" if isinstance(variable, Factor) else "" for variable in self.variables)
+        template = ":".join(title(name).replace("%", "%%") + next(slots) for name in self.names)
+        return [template % tuple("<NA>" if own is None else own for own in row) for row in self._labels()]
 
     def keys(self) -> list[Hashable]:
-        names = tuple(variable.name for variable in self.variables)
-        return [(names, labels) for labels in self._labels()]
+        return list(zip(repeat(self.names), self._labels()))
 
     def slots(self, cells: Cells) -> Slots:
         coded: list[Coded] = [cells[factor.name] for factor in self.factors]
@@ -137,16 +136,10 @@ class Dummies:
         assert self.seen is not None
         (first, second), (height, width) = slots.levels, (len(factor.levels) for factor in self.factors)
         rows, columns = np.divmod(self._seen_pairs, width)
-        is_seen = np.where(
-            first == UNSEEN,
-            (second != UNSEEN) & (np.bincount(columns, minlength=width)[second] == height),
-            np.where(
-                second == UNSEEN,
-                np.bincount(rows, minlength=height)[first] == width,
-                np.isin(first * width + second, self._seen_pairs),
-            ),
-        )
-        return ~is_seen
+        is_full_column = (second != UNSEEN) & (np.bincount(columns, minlength=width)[second] == height)
+        is_full_row = np.bincount(rows, minlength=height)[first] == width
+        is_seen = np.isin(first * width + second, self._seen_pairs)
+        return ~np.select([first == UNSEEN, second == UNSEEN], [is_full_column, is_full_row], is_seen)
 
     @lazy
     def _seen_pairs(self) -> Indices:

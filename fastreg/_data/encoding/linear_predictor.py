@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.types import Floats, Indices, Sparse
+from fastreg._base import Floats, Indices, Sparse, all_finite
 from fastreg._data.encoding.effects import Cells, Dummies, Effect, NumberTerms
-from fastreg._data.tables.arrays import all_finite, require_finite_columns
+from fastreg._data.tables.arrays import require_finite_columns
 
 _CELLS_IN_CACHE = 2**16
 _FEWEST_BLOCK_ROWS = 256
@@ -65,7 +65,6 @@ def _looked_up(effect: Dummies, cells: Cells, coefs: Floats, model_of_row: Indic
     by_slot = np.where(slots.terms >= 0, coefs[:, slots.terms], 0.0)
     for members, shares in effect.averages(slots):
         by_slot[:, members] = (coefs @ shares)[:, None]
-    by_row = (
-        by_slot.take(slots.of_row, axis=1) if model_of_row is None else by_slot[model_of_row, slots.of_row]
-    )
+    of_row = slots.of_row
+    by_row = by_slot.take(of_row, axis=1) if model_of_row is None else by_slot[model_of_row, of_row]
     return by_row if effect.multiplier is None else by_row * cells[effect.multiplier.name]

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from fastreg._base.errors import quoted
-from fastreg._base.parameterised import Parameterised
-from fastreg._base.types import Name
+from fastreg._base import Name, Parameterised, invalid, quoted
 from fastreg._data.tables.table import Header
 
 BASES = ("orthogonal", "raw")
@@ -63,16 +61,11 @@ class Options:
                 raise ValueError(f"interactions pairs {first!r} with itself. Use degree for its powers.")
             pairs.setdefault(frozenset((first, second)), (first, second))
         exclude = tuple(header.find(name, "named in exclude") for name in self.exclude)
-        categorical = (header.find(name, "named in categorical") for name in self.categorical)
-        return replace(
-            self,
-            exclude=exclude,
-            categorical=tuple(name for name in categorical if name not in exclude),
-            column_degrees=tuple(
-                (header.find(name, "named in degree"), degree) for name, degree in self.column_degrees
-            ),
-            interactions=tuple(pairs.values()),
-        )
+        named = (header.find(name, "named in categorical") for name in self.categorical)
+        categorical = tuple(name for name in named if name not in exclude)
+        degrees = tuple((header.find(name, "named in degree"), own) for name, own in self.column_degrees)
+        matched = replace(self, exclude=exclude, categorical=categorical, column_degrees=degrees)
+        return replace(matched, interactions=tuple(pairs.values()))
 
 
 DEFAULT_OPTIONS = Options()
@@ -115,10 +108,8 @@ def _pairs(value: Any) -> tuple[tuple[Name, Name], ...]:
 
 def _degree(value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= HIGHEST_DEGREE:
-        raise ValueError(
-            f"degree must be a whole number from 1 to {HIGHEST_DEGREE}, or a dict of them by column, "
-            f"not {value!r}."
-        )
+        wanted = f"a whole number from 1 to {HIGHEST_DEGREE}, or a dict of them by column"
+        raise invalid("degree", value, wanted)
     return int(value)
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Floats
+from fastreg._base import Floats, require_memory
 
 _TOLERATED_DRIFT = 1e-5
 # Well above the highest degree.
@@ -67,9 +66,8 @@ class Points:
         recurrence, _ = self._lanczos(degree)
         nodes, vectors = eigh_tridiagonal(recurrence.shifts, recurrence.norms[1:])
         weights = (recurrence.norms[0] * vectors[0]) ** 2
-        return Points.gather(
-            (recurrence.centre + recurrence.scale * nodes)[weights > 0], weights[weights > 0]
-        )
+        values = recurrence.centre + recurrence.scale * nodes
+        return Points.gather(values[weights > 0], weights[weights > 0])
 
     def recurrence(self, degree: int) -> tuple[Recurrence, int]:
         """The polynomials, and the highest degree at which the recurrence reproduces them accurately.

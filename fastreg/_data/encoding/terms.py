@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, Indices, Name, Sparse, lazy
-from fastreg._data.encoding.assembly import assemble
+from fastreg._base import Floats, Indices, Name, Sparse, all_finite, lazy, quoted
 from fastreg._data.encoding.cells import CellReader
-from fastreg._data.encoding.design import Design
+from fastreg._data.encoding.design import Design, assemble
 from fastreg._data.encoding.effects import Cells, Dummies, Effect, effect_of
 from fastreg._data.encoding.linear_predictor import dense_product, effects_product, sparse_product
 from fastreg._data.encoding.variables import Factor, Number, Variable
-from fastreg._data.tables.arrays import all_finite, as_numbers, require_finite_columns, require_matrix_shape
-from fastreg._data.tables.names import made_unique, title
+from fastreg._data.tables.arrays import as_numbers, require_finite_columns, require_matrix_shape
+from fastreg._data.tables.columns import made_unique, title
 from fastreg._data.tables.sparse import is_sparse, read_sparse
 from fastreg._data.tables.table import Header, Table, array_as_table, as_table_to_predict
 
@@ -77,7 +75,7 @@ class Encoding:
     def blocks(self) -> dict[str, Indices]:
         """The terms of each main effect and each interaction that has any."""
         blocks = [(effect, terms) for effect, terms in self._terms_by_effect if len(terms)]
-        names = (":".join(title(part.name, self._named) for part in effect.variables) for effect, _ in blocks)
+        names = (":".join(title(name, self._named) for name in effect.names) for effect, _ in blocks)
         return dict(zip(made_unique(names), (terms for _, terms in blocks), strict=True))
 
     @property
@@ -105,19 +103,16 @@ class Encoding:
         sizes = np.zeros((*coefs.shape[:-1], self.n_features_in))
         places = {name: place for place, name in enumerate(self.features)}
         for effect, terms in self._terms_by_effect:
-            for variable in effect.variables:
-                sizes[..., places[variable.name]] += np.square(coefs[..., terms]).sum(axis=-1)
+            for name in effect.names:
+                sizes[..., places[name]] += np.square(coefs[..., terms]).sum(axis=-1)
         return np.sqrt(sizes)
 
     @property
     def depends_on_rows(self) -> bool:
         """Whether other training rows with the same labels would give other values of the terms."""
-        return self.learned is not None and any(
-            variable.shares is not None
-            if isinstance(variable, Factor)
-            else variable.fill is not None or variable.recurrence is not None
-            for variable in self.variables
-        )
+        variables = self.variables if self.learned else []
+        learned = (own.shares if isinstance(own, Factor) else own.recurrence or own.fill for own in variables)
+        return any(own is not None for own in learned)
 
     def keys(self) -> list[Hashable]:
         """An identity for each term that does not depend on which other terms there are."""
@@ -125,23 +120,13 @@ class Encoding:
 
     def terms_of(self, column: Name) -> Indices:
         """The terms that involve a column, interactions included."""
-        if (
-            self.learned is None
-            and not self._named
-            and isinstance(column, Integral)
-            and column in self.features
-        ):
+        is_position = isinstance(column, Integral) and not self._named and column in self.features
+        if self.learned is None and is_position:
             return np.array([column], dtype=np.intp)
         name = self._predictors.find(column, "among the predictors")
         if self.learned is None:
             return np.array([self._predictors.positions[name]], dtype=np.intp)
-        return np.concatenate(
-            [
-                terms
-                for effect, terms in self._terms_by_effect
-                if any(variable.name == name for variable in effect.variables)
-            ]
-        )
+        return np.concatenate([terms for effect, terms in self._terms_by_effect if name in effect.names])
 
     def design(self, X: Any) -> tuple[Design, Indices | None]:
         """The terms of new rows, and the positions of those rows if some had to be left out."""
@@ -182,10 +167,8 @@ class Encoding:
     @lazy
     def _terms_by_effect(self) -> list[tuple[Effect, Indices]]:
         ends = np.cumsum([effect.width for effect in self.effects]).tolist()
-        return [
-            (effect, np.arange(end - effect.width, end))
-            for effect, end in zip(self.effects, ends, strict=True)
-        ]
+        by_effect = zip(self.effects, ends, strict=True)
+        return [(effect, np.arange(end - effect.width, end)) for effect, end in by_effect]
 
     @lazy
     def _partial_crossings(self) -> list[Dummies]:
@@ -228,8 +211,8 @@ class Encoding:
 
     def cells(self, table: Table) -> tuple[Cells, Indices | None]:
         """The cells of the rows that can be predicted, and those rows' positions unless that is all."""
-        reader = CellReader(table, self.missing, self.unseen)
-        return reader.read(self.sources(table), self.variables, self._partial_crossings)
+        variables = dict(zip(self.sources(table), self.variables, strict=True))
+        return CellReader(table, self.missing, self.unseen).read(variables, self._partial_crossings)
 
     def _predict_table(self, table: Table, coefs: Floats, model_of_row: Indices | None) -> Floats:
         cells, kept = self.cells(table)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastreg._base.types import Floats, Indices, Name, lazy
+from fastreg._base import Floats, Indices, Name, lazy
 from fastreg._data.encoding.polynomials import Recurrence
 from fastreg._data.tables.columns import Label, Labels, merged_labels
 
@@ -56,7 +56,7 @@ class Factor:
     shares: tuple[float, ...] | None = None
 
     @lazy
-    def _positions(self) -> dict[Label, int]:
+    def positions(self) -> dict[Label, int]:
         return {level: position for position, level in enumerate(self.levels)}
 
     @lazy
@@ -74,9 +74,7 @@ class Factor:
         return {time.tzinfo is not None for time in meanings if isinstance(time, datetime)}
 
     def match(self, column: Labels) -> Coded:
-        return Coded(
-            column.codes, np.array([self._position(label) for label in column.labels], dtype=np.intp)
-        )
+        return Coded(column.codes, np.array(list(map(self._position, column.labels)), dtype=np.intp))
 
     def require_one_zone(self) -> None:
         """Chunks in different time zones would make two levels of one instant."""
@@ -87,7 +85,7 @@ class Factor:
             )
 
     def _position(self, label: Label) -> int:
-        position = self._positions.get(label)
+        position = self.positions.get(label)
         if position is not None:
             return position
         meaning = _meaning(label)

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastreg._base.parameterised import Parameterised
+from fastreg._base import Parameterised
 from fastreg._data.column_stats import ColumnStats, column_stats_of
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoding.options import read_options

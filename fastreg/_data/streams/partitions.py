@@ -8,19 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted
-from fastreg._base.types import Floats, Result, lazy
-from fastreg._base.workers import Workers
-from fastreg._data.streams.sources import (
-    Chunk,
-    Merge,
-    Source,
-    Stream,
-    Tasks,
-    cut,
-    is_per_row,
-    require_used_up,
-)
+from fastreg._base import Floats, Result, Workers, counted, lazy
+from fastreg._data.streams import sources
+from fastreg._data.streams.sources import Chunk, Merge, Source, Stream, Tasks
 from fastreg._data.tables.arrays import require_matrix_shape
 from fastreg._data.tables.shuffles import is_dask, is_sorted, lasting_order, require_same_order, shuffles_of
 from fastreg._data.tables.table import take_rows
@@ -37,11 +27,11 @@ class Partitions(Source):
 
     def __init__(self, X: Any, arguments: dict[str, Any]) -> None:
         self._X = X = _whole_rows(X)
-        per_row = {name: value for name, value in arguments.items() if is_per_row(name, value, X)}
+        per_row = {name: value for name, value in arguments.items() if sources.is_per_row(name, value, X)}
         for name, value in per_row.items():
             require_same_order(X, value, name)
         self._names = {name: value for name, value in arguments.items() if name not in per_row}
-        # Optimised apart, X and y would each read their common source, and might be cut differently.
+        # Optimised apart, X and y would each read their common source, and might be sources.cut differently.
         self._parts = _delayed_parts(X, optimise=not any(map(is_dask, per_row.values())))
         self._beside = {name: self._aligned(value, name) for name, value in per_row.items()}
         self.is_weighted = arguments.get("sample_weight") is not None
@@ -103,11 +93,11 @@ class Partitions(Source):
                     f"alike, or make {name} a column of X and pass its name."
                 )
             values = values.copy().compute_chunk_sizes()
-        require_used_up(values, sum(self._lengths), name)
+        sources.require_used_up(values, sum(self._lengths), name)
         if is_dask(values):
             return _delayed_parts(values.rechunk((tuple(self._lengths), *values.shape[1:])), optimise=False)
         edges = pairwise(accumulate(self._lengths, initial=0))
-        return [delayed(cut(values, slice(*ends), name), traverse=False) for ends in edges]
+        return [delayed(sources.cut(values, slice(*ends), name), traverse=False) for ends in edges]
 
 
 def source_of(X: Any, arguments: dict[str, Any]) -> Source:
@@ -156,13 +146,7 @@ def _delayed_parts(collection: Any, optimise: bool) -> list[Any]:
     return parts if isinstance(parts, list) else parts.ravel().tolist()
 
 
-def _run(
-    names: dict[str, Any],
-    beside: list[str],
-    find_order: _FindOrder | None,
-    task: Callable[[Chunk], Result],
-    *pieces: Any,
-) -> Result | None:
+def _run(names: Any, beside: list[str], find_order: _FindOrder | None, task: Any, *pieces: Any) -> Any:
     X, *values = pieces
     if X.shape[0] == 0:
         return None

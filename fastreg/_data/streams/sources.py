@@ -7,11 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from fastreg._base.errors import counted
-from fastreg._base.types import Result
-from fastreg._base.workers import Workers
+from fastreg._base import Result, Workers, counted
 from fastreg._data.streams.pooling import copied, pooled
-from fastreg._data.tables.names import is_tuple_name
+from fastreg._data.tables.columns import is_tuple_name
 from fastreg._data.tables.shuffles import is_dask, require_same_order
 from fastreg._data.tables.table import in_memory, is_query
 
@@ -21,7 +19,7 @@ _FORMS = "a table, a 2-D array, a sparse matrix, or a tuple (X, y) or (X, y, sam
 
 class Chunk(NamedTuple):
     X: Any
-    given: Mapping[str, Any]  # each per-row argument: the name of a column of X, or values for these rows
+    given: dict[str, Any]  # each per-row argument: the name of a column of X, or values for these rows
 
     def copy(self) -> "Chunk":
         """One that stays valid if the reader refills its buffers."""
@@ -93,7 +91,7 @@ class Stream(Source):
 class Single(Source):
     """One chunk, in any form that a fit in memory takes."""
 
-    def __init__(self, X: Any, given: Mapping[str, Any]) -> None:
+    def __init__(self, X: Any, given: dict[str, Any]) -> None:
         self._chunk = Chunk(in_memory(X), given)
 
     def reduce(self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result:

@@ -1,6 +1,5 @@
 """Dense arrays of numbers: X, y and the weights."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._base.errors import counted, joined, quoted
-from fastreg._base.types import Floats
+from fastreg._base import Floats, all_finite, counted, joined, quoted
 from fastreg._data.tables.diagnosis import empty_target_error
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -79,20 +77,6 @@ def require_matrix_shape(shape: tuple[int, ...]) -> None:
         )
     if shape[1] == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-
-
-def require_length(values: NDArray[Any], n_rows: int, argument: str, most_axes: int = 1) -> None:
-    if not 1 <= values.ndim <= most_axes or 0 in values.shape[1:]:
-        wanted = "one value" if most_axes == 1 else "one value, or one row of values,"
-        raise ValueError(f"{argument} must have {wanted} for each row of X, but its shape is {values.shape}.")
-    if len(values) != n_rows:
-        raise ValueError(f"{argument} has {counted(len(values), 'row')}, but X has {n_rows:,}.")
-
-
-def all_finite(values: NDArray[Any]) -> bool:
-    if values.size == 1:
-        return math.isfinite(values.item())
-    return np.count_nonzero(np.isfinite(values)) == values.size
 
 
 def describe_non_finite(values: NDArray[Any]) -> str:

@@ -1,6 +1,7 @@
-"""One column of a table, read as numbers or as labels according to its dtype."""
+"""One column of a table: its name in terms, and its values as numbers or labels according to its dtype."""
 
 import math
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -11,8 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Floats, Indices, Mask, Name
+from fastreg._base import Floats, Indices, Mask, Name, quoted
 
 # None is the missing label.
 Label: TypeAlias = str | int | float | bool | None
@@ -21,6 +21,7 @@ Origin: TypeAlias = Literal["text", "declared", "ordered"]
 
 _FEW_ROWS = 32
 _TIME_CONTENTS = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+_PADDING = " \t\r\n\u00a0\ufeff"
 
 
 @dataclass(slots=True)
@@ -117,9 +118,8 @@ def _from_objects(values: NDArray[Any], name: Name, as_labels: bool) -> Column:
         raise _unusable(present, name, contents)
     numbers = np.full(len(values), np.nan)
     numbers[~missing] = present
-    return Numbers(
-        numbers, not kinds.isdisjoint((bool, np.bool_)) and bool(np.isin(numbers[~missing], (0, 1)).all())
-    )
+    has_booleans = not kinds.isdisjoint((bool, np.bool_))
+    return Numbers(numbers, has_booleans and bool(np.isin(numbers[~missing], (0, 1)).all()))
 
 
 def _unusable(values: NDArray[Any], name: Name, contents: str) -> ValueError:
@@ -198,3 +198,25 @@ def _plain_label(value: Any) -> Label:
     if type(value) in (int, bool):
         return value
     return str(value) if str(value).strip() else None
+
+
+def title(name: Name, named: bool = True) -> str:
+    """A column's name as it appears in terms. An array's columns are x0, x1 and so on."""
+    return str(name).strip(_PADDING) if named else f"x{name}"
+
+
+def is_tuple_name(given: Any, names: Container[Any]) -> bool:
+    """Whether this is a tuple that names a column under a MultiIndex, and not one of values."""
+    return isinstance(given, tuple) and all(isinstance(part, Hashable) for part in given) and given in names
+
+
+def made_unique(texts: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    taken, result = set(reserved), []
+    for text in texts:
+        candidate, copy = text, 1
+        while candidate in taken:
+            copy += 1
+            candidate = f"{text} ({copy})"
+        taken.add(candidate)
+        result.append(candidate)
+    return result

@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._base.errors import joined, quoted, suggestion, warn
-from fastreg._base.types import Name
-from fastreg._data.tables.columns import Column, Numbers, dates_error
-from fastreg._data.tables.names import title
+from fastreg._base import Name, joined, quoted, suggestion, warn
+from fastreg._data.tables.columns import Column, Numbers, dates_error, title
 
 # For each text column, the rows that have each label.
 LabelCounts: TypeAlias = Mapping[Name, Mapping[str, int]]
@@ -109,9 +107,7 @@ def _holds_numbers(name: Name, counts: Mapping[str, int]) -> bool:
 
 
 def warn_of_identifiers(columns: LabelCounts) -> None:
-    names = [
-        name for name, rows in columns.items() if len(rows) >= max(_FEW_LABELS, 0.9 * sum(rows.values()))
-    ]
+    names = [name for name, own in columns.items() if len(own) >= max(_FEW_LABELS, 0.9 * sum(own.values()))]
     if names:
         warn(
             f"Nearly every row has its own label in {quoted(names)}, a likely identifier, which cannot help "
@@ -170,9 +166,8 @@ def check_headerless(name: Name, read: Callable[[], Column]) -> None:
     if str(name).startswith("__index_level_"):
         return
     column, is_first = read(), not re.search(r"Unnamed: [1-9]", str(name))
-    if column.is_blank() or (
-        is_first and isinstance(column, Numbers) and not (np.floor(column.values) < column.values).any()
-    ):
+    is_whole = isinstance(column, Numbers) and not (np.floor(column.values) < column.values).any()
+    if column.is_blank() or (is_first and is_whole):
         return
     raise ValueError(
         f"Column {name!r} has values but no header. If it holds row names, read the file with index_col=0; "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.types import Indices, Name, lazy
+from fastreg._base import Indices, Name, lazy
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.table import Header, Table
 

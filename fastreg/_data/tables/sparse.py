@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base.errors import joined
-from fastreg._base.limits import require_memory
-from fastreg._base.types import Indices, Sparse
-from fastreg._data.tables.arrays import all_finite, as_numbers, describe_non_finite, require_matrix_shape
+from fastreg._base import Indices, Sparse, all_finite, joined, require_memory
+from fastreg._data.tables.arrays import as_numbers, describe_non_finite, require_matrix_shape
 
 
 def is_sparse(X: Any) -> bool:

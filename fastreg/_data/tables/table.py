@@ -10,12 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fastreg._base.errors import quoted
-from fastreg._base.types import Indices, Mask, Name, lazy
+from fastreg._base import Indices, Mask, Name, lazy, quoted
 from fastreg._data.tables.arrays import as_array, require_matrix_shape
-from fastreg._data.tables.columns import Column, Labels, from_dictionary, lone_category, read_column
+from fastreg._data.tables.columns import Column, Labels, from_dictionary, lone_category, read_column, title
 from fastreg._data.tables.diagnosis import explain_missing_column
-from fastreg._data.tables.names import title
 from fastreg._data.tables.sparse import is_sparse, read_sparse
 
 _FEW_ROWS = 500
@@ -319,6 +317,5 @@ def array_as_table(X: Any) -> Table:
     array = as_array(X, "X")
     require_matrix_shape(array.shape)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return _PandasTable(
-        pd.DataFrame(array, dtype=object if array.dtype == object else None, copy=False), False
-    )
+    frame = pd.DataFrame(array, dtype=object if array.dtype == object else None, copy=False)
+    return _PandasTable(frame, named=False)

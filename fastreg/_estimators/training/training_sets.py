@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.errors import RowsGoneError
-from fastreg._base.types import EVERYTHING, Floats, Indices
-from fastreg._base.workers import Workers
+from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Workers
 from fastreg._data.arguments import Arguments
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoder import Encoder
-from fastreg._data.encoding.design import to_term_order
+from fastreg._data.encoding.design import to_stored_order, to_term_order
 from fastreg._data.encoding.options import ALL_LEVELS, Coding
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.reading import read_dataset
@@ -29,8 +27,8 @@ from fastreg._problem.forms import Context, GramProblem, Problem
 from fastreg._problem.moments import Moments
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._problem.stream_state import PlainState, StreamState, SufficientStats
-from fastreg._results.records import TrainingInfo
-from fastreg._selection.folds import Fold, folds_from_moments, folds_of
+from fastreg._results.records import ChosenPenalty, TrainingInfo
+from fastreg._selection.folds import WholeAndFolds, folds_from_moments, folds_of
 from fastreg._selection.splitting import HELD_OUT, Splitting, require_two_folds
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Workload
@@ -81,25 +79,23 @@ class Training(ABC):
         """All the rows."""
 
     @abstractmethod
-    def folds(self, splitting: Splitting, workload: Workload) -> tuple[Problem, list[Fold]]:
+    def folds(self, splitting: Splitting, workload: Workload) -> WholeAndFolds:
         """All the rows, and the folds."""
 
     def remembered(self) -> StreamState | PlainState | None:
         """After a fit, what `partial_fit` needs to go on from these rows."""
         return None
 
-    def solver(
-        self, problem: Problem, spec: PenaltySpec, stopping: Stopping, leverages: bool = False
-    ) -> Solver:
-        return self.solver_class.of(problem, spec.in_stored_order(self.positions), stopping, leverages)
+    def solver(self, problem: Problem, spec: PenaltySpec, stopping: Stopping) -> Solver:
+        return self.solver_class.of(problem, spec.reordered(to_stored_order, self.positions), stopping)
+
+    def chosen(self, solver: Solver, alpha: float, relax: float) -> ChosenPenalty:
+        return ChosenPenalty(alpha, relax, solver.penalty.spec.reordered(to_term_order, self.positions))
 
     def by_term(self, solution: Solution) -> Solution:
         """With its columns named by their terms' positions."""
-        return (
-            solution
-            if self.positions is None
-            else replace(solution, columns=self.positions[solution.columns])
-        )
+        positions = self.positions
+        return solution if positions is None else replace(solution, columns=positions[solution.columns])
 
     def info(self, problem: Problem) -> TrainingInfo:
         targets = self.arguments.target_names, self.arguments.single_target
@@ -120,7 +116,7 @@ class InMemory(Training):
         self._moments = getattr(problem, "moments", None)
         return problem
 
-    def folds(self, splitting: Splitting, workload: Workload) -> tuple[Problem, list[Fold]]:
+    def folds(self, splitting: Splitting, workload: Workload) -> WholeAndFolds:
         return folds_of(self._data, splitting.splits(self._data), workload, self._context)
 
     def remembered(self) -> PlainState | None:
@@ -128,10 +124,8 @@ class InMemory(Training):
         is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
         if moments is None or not is_plain or moments.n_terms > _MOST_REMEMBERED_TERMS:
             return None
-        arguments = self.arguments.without_rows()
-        return PlainState(
-            encoding.features, arguments, self._data.n_rows, self.positions, SufficientStats(moments)
-        )
+        arguments, stats = self.arguments.without_rows(), SufficientStats(moments)
+        return PlainState(encoding.features, arguments, self._data.n_rows, self.positions, stats)
 
 
 class Batched(InMemory):
@@ -170,16 +164,15 @@ class Streamed(Training):
         (stats,) = self._folds.values()
         return self._problem(stats.moments, None)
 
-    def folds(self, splitting: Splitting, workload: Workload) -> tuple[Problem, list[Fold]]:
+    def folds(self, splitting: Splitting, workload: Workload) -> WholeAndFolds:
         require_two_folds(len(self._folds), self._state.columns.n_rows)
 
         def held_rows(fold: int, centres: Floats) -> CentredRows:
             rows = self._with_roots()[fold].as_rows(centres)
             return CentredRows(rows, np.zeros(len(centres)), self._context.workers)
 
-        whole, folds = folds_from_moments(
-            [own.moments for own in self._folds.values()], self._problem, held_rows
-        )
+        held = [stats.moments for stats in self._folds.values()]
+        whole, folds = folds_from_moments(held, self._problem, held_rows)
         return whole, folds if splitting.fraction is None else [folds[list(self._folds).index(HELD_OUT)]]
 
     def remembered(self) -> StreamState:

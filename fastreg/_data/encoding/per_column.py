@@ -6,26 +6,23 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastreg._base.errors import counted
-from fastreg._base.types import Floats, Name
+from fastreg._base import Floats, Name, all_finite, counted
 from fastreg._data.encoding.options import Options
 from fastreg._data.encoding.polynomials import Points
 from fastreg._data.encoding.variables import Factor, Number
-from fastreg._data.tables.arrays import all_finite, infinity_error
+from fastreg._data.tables.arrays import infinity_error
 from fastreg._data.tables.columns import Label, Labels, Numbers
 
 
 @dataclass(frozen=True)
 class NumberSummary:
     boolean: bool
-    degree: int
-    n_missing: int
-    missing_weight: float
-    # The weight and mean of the values that are present. Only imputing needs them.
-    weight: float
-    mean: float
-    # Only polynomials need them.
-    points: Points | None
+    degree: int = 1
+    n_missing: int = 0
+    missing_weight: float = 0.0
+    weight: float = 0.0  # of the values that are present. Only imputing needs it, and their mean
+    mean: float = 0.0
+    points: Points | None = None  # only polynomials need them
 
     @property
     def kind(self) -> str:
@@ -38,10 +35,8 @@ class NumberSummary:
         weight = self.weight + other.weight
         mean = self.mean + (other.mean - self.mean) * (other.weight / weight) if weight else 0.0
         points = self.points and other.points and self.points.merge(other.points)
-        merged = replace(
-            self, boolean=self.boolean and other.boolean, weight=weight, mean=mean, points=points
-        )
-        return merged.with_gaps(other.n_missing, other.missing_weight).compressed()
+        merged = replace(self.with_gaps(other.n_missing, other.missing_weight), weight=weight, mean=mean)
+        return replace(merged, boolean=self.boolean and other.boolean, points=points).compressed()
 
     def compressed(self) -> "NumberSummary":
         return self if self.points is None else replace(self, points=self.points.compressed(self.degree))
@@ -81,8 +76,8 @@ class LabelSummary:
     order: tuple[Label, ...] | None = None
 
     @property
-    def text_counts(self) -> dict[str, int]:
-        return {label: count for label, (count, _) in self.totals.items() if isinstance(label, str)}
+    def counts(self) -> dict[Label, int]:
+        return {label: count for label, (count, _) in self.totals.items()}
 
     def with_gaps(self, n_rows: int, weight: float) -> "LabelSummary":
         return self.merge(replace(self, totals={None: (n_rows, weight)})) if n_rows else self
@@ -99,7 +94,7 @@ class LabelSummary:
         return self
 
     def variable(self, name: Name, options: Options, drop_first: bool) -> Factor:
-        present = [label for label in self.order or self.totals if label is not None and label in self.totals]
+        present = [own for own in self.order or self.totals if own is not None and own in self.totals]
         if self.order is None:
             present.sort(key=lambda label: (isinstance(label, str), label))
         levels = (*present, None) if None in self.totals else tuple(present)
@@ -110,10 +105,6 @@ class LabelSummary:
 
 
 ColumnSummary: TypeAlias = NumberSummary | LabelSummary
-
-
-def blank_summary(n_rows: int, weight: float) -> LabelSummary:
-    return LabelSummary({}, None).with_gaps(n_rows, weight)
 
 
 def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, options: Options) -> NumberSummary:
@@ -137,9 +128,7 @@ def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, optio
 
 def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
     counts = np.bincount(column.codes, minlength=len(column.labels))
-    totals = (
-        counts.astype(float) if weights is None else np.bincount(column.codes, weights, len(column.labels))
-    )
+    totals = counts * 1.0 if weights is None else np.bincount(column.codes, weights, len(column.labels))
     rows = zip(column.labels, counts.tolist(), totals.tolist(), strict=True)
     return LabelSummary(
         {label: (count, total) for label, count, total in rows if count},
@@ -151,20 +140,18 @@ def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
 
 def require_same_kind(name: Name, first: ColumnSummary, second: ColumnSummary) -> None:
     # Booleans have no powers, and are otherwise numbers.
-    if (
-        isinstance(first, NumberSummary)
-        and isinstance(second, NumberSummary)
-        and first.degree == second.degree
-    ):
-        return
-    if first.kind and second.kind and first.kind != second.kind:
+    if isinstance(first, NumberSummary) and isinstance(second, NumberSummary):
+        is_same = first.degree == second.degree
+    else:
+        is_same = first.kind == second.kind or not (first.kind and second.kind)
+    if not is_same:
         raise ValueError(
             f"Column {name!r} holds {first.kind} in one chunk and {second.kind} in another. Read it with one "
             f"type throughout: dtype={{{name!r}: str}} for labels, or na_values for marks among numbers."
         )
 
 
-def merge_summaries(name: Name, first: ColumnSummary, second: ColumnSummary) -> ColumnSummary:
+def merged(name: Name, first: ColumnSummary, second: ColumnSummary) -> ColumnSummary:
     require_same_kind(name, first, second)
     for blank, other in ((first, second), (second, first)):
         if isinstance(blank, LabelSummary) and blank.kind is None:
