@@ -13,8 +13,7 @@ from threadpoolctl import ThreadpoolController  # noqa: E402
 if not _WAS_SET:
     os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
 
-# Libraries, each with a number of threads.
-Counts: TypeAlias = list[tuple[Any, int]]
+Counts: TypeAlias = list[tuple[Any, int]]  # libraries, each with a number of threads
 
 
 def loaded_libraries() -> list[Any]:

@@ -40,6 +40,6 @@ def row_blocks(n_rows: int, width: int, least_rows: int = LEAST_BLOCK_ROWS) -> l
 
 
 def all_finite(values: NDArray[Any]) -> bool:
-    if values.size == 1:
-        return math.isfinite(values.item())
+    if values.size <= 32:  # NumPy's overhead would show in a small fit, or in predicting one row
+        return all(map(math.isfinite, values.ravel().tolist()))
     return np.count_nonzero(np.isfinite(values)) == values.size

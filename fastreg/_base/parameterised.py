@@ -24,10 +24,6 @@ class Parameterised:
         parameters = inspect.signature(cls).parameters.items()
         return {name: parameter.default for name, parameter in parameters}
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep the constructor's arguments, given its `locals()`."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; with `deep`, also theirs, under names like `encoder__degree`."""
         parameters = {name: getattr(self, name) for name in self._defaults()}

@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 
 from fastreg._base import Floats, Indices, Mask, Name, all_finite, counted, quoted
 from fastreg._data.encoding.cells import numbers_of
-from fastreg._data.encoding.variables import with_one_spelling
+from fastreg._data.encoding.effects import with_one_spelling
 from fastreg._data.tables.arrays import as_array, as_numbers, describe_non_finite, require_finite_targets
 from fastreg._data.tables.columns import is_tuple_name, read_column, read_labels
 from fastreg._data.tables.shuffles import require_same_order
@@ -36,9 +36,6 @@ class Arguments:
     def take(self, rows: Indices) -> "Arguments":
         values = {argument: own[rows] for argument, own in self.values.items()}
         return Arguments(self.targets[rows], self.target_names, self.single_target, values, self.sources)
-
-    def without_rows(self) -> "Arguments":
-        return Arguments(np.empty((0, self.targets.shape[1])), self.target_names, self.single_target)
 
     def gaps(self) -> dict[Name, Mask]:
         """The rows in which each argument is missing."""

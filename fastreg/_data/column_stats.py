@@ -12,15 +12,14 @@ import numpy as np
 from fastreg._base import Floats, Item, Name, quoted
 from fastreg._data.dataset import NONE_LEFT_OUT, LeftOut
 from fastreg._data.encoding import per_column
-from fastreg._data.encoding.effects import Dummies, Effect, SeenPairs, effect_of, occurring_pairs
+from fastreg._data.encoding.effects import Number, Variable, effect_of, interaction_of, pair_weights
 from fastreg._data.encoding.options import ALL_LEVELS, DEFAULT_OPTIONS, Coding, Options
 from fastreg._data.encoding.per_column import ColumnSummary, LabelSummary, NumberSummary
 from fastreg._data.encoding.terms import Encoding
-from fastreg._data.encoding.variables import Factor, Number, Variable
 from fastreg._data.frame import ModelFrame
 from fastreg._data.tables import diagnosis
 from fastreg._data.tables.arrays import missing_numbers_error
-from fastreg._data.tables.columns import Column, Label, Labels, Numbers
+from fastreg._data.tables.columns import Label, Labels, Numbers
 
 _MANY_LABELS = 200
 
@@ -173,24 +172,10 @@ class ColumnStats:
 
     def _encode(self, features: Sequence[Name], variables: dict[Name, Variable], coding: Coding) -> Encoding:
         options, effects = self.options, [effect_of((variable,)) for variable in variables.values()]
-        for first, second in options.interactions:
-            effects.append(self._interaction(variables[first], variables[second], coding.known_pairs_only))
+        for (first, second), weights in self.pairs.items():
+            effects.append(interaction_of(variables[first], variables[second], weights, coding))
         is_plain = len(effects) == len(features) and variables == {name: Number(name) for name in features}
         return Encoding(features, None if is_plain else tuple(effects), options.missing, options.unseen)
-
-    def _interaction(self, first: Variable, second: Variable, known_pairs_only: bool) -> Effect:
-        if not (isinstance(first, Factor) and isinstance(second, Factor)):
-            return effect_of((first, second))
-        width, occurring = len(second.levels), self.pairs[first.name, second.name].items()
-        weights = {first.positions[a] * width + second.positions[b]: weight for (a, b), weight in occurring}
-        pairs, seen = tuple(sorted(weights)), None
-        if known_pairs_only and len(pairs) < len(first.levels) * width:
-            total = math.fsum(weights.values())
-            seen = SeenPairs(pairs, first.shares and tuple(weights[pair] / total for pair in pairs))
-        terms = (
-            pair for pair in pairs if pair // width != first.baseline and pair % width != second.baseline
-        )
-        return Dummies((first, second), tuple(terms), seen)
 
     def _require_usable(self, summaries: dict[Name, ColumnSummary]) -> None:
         if not summaries:
@@ -224,7 +209,7 @@ def column_stats_of(frame: ModelFrame, is_whole: bool) -> ColumnStats:
             summaries[name] = per_column.summarise_numbers(name, column, weights, options)
     stats = ColumnStats(frame.features, n_rows, frame.provenance.left_out, summaries, False, options)
     for first, second in options.interactions:
-        stats.pairs[first, second] = _pair_weights(frame.columns[first], frame.columns[second], weights)
+        stats.pairs[first, second] = pair_weights(frame.columns[first], frame.columns[second], weights)
     stats.shifted = diagnosis.shifted_column(frame.table.header.names, frame.blank, frame.table.index)
     if not is_whole:
         # A chunk's statistics are kept, so their size must not grow with its rows.
@@ -253,11 +238,3 @@ def _sums_agree(ours: Floats, theirs: Floats, n_rows: int) -> bool:
     close = partial(math.isclose, rel_tol=1e-10)
     rounding = 1e-13 * math.sqrt(n_rows) * math.sqrt(ours[1])
     return close(ours[0], theirs[0], abs_tol=rounding) and close(ours[1], theirs[1])
-
-
-def _pair_weights(first: Column, second: Column, weights: Floats | None) -> Counter[tuple[Label, Label]]:
-    if isinstance(first, Numbers) or isinstance(second, Numbers):
-        return Counter()
-    of_row, rows, columns = occurring_pairs(first.codes, second.codes, len(second.labels))
-    pairs = ((first.labels[row], second.labels[column]) for row, column in zip(rows, columns, strict=True))
-    return Counter(dict(zip(pairs, np.bincount(of_row, weights).tolist(), strict=True)))

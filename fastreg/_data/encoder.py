@@ -14,7 +14,7 @@ from fastreg._base.argument_types import InMemoryData, RowValues
 from fastreg._data.arguments import read_arguments
 from fastreg._data.encoding.design import Design, to_term_order
 from fastreg._data.encoding.terms import Encoding
-from fastreg._data.leaks import refuse_leaked_target
+from fastreg._data.frame import refuse_leaked_target
 from fastreg._data.reading import read_dataset
 from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import Table, as_table, in_memory
@@ -102,7 +102,7 @@ class Encoder(HasEncoding):
         missing: Literal["error", "impute", "drop"] = "error",
         unseen: Literal["error", "average", "nan"] = "error",
     ) -> None:
-        self._store(locals())
+        vars(self).update({name: value for name, value in locals().items() if value is not self})
 
     def fit(self, X: InMemoryData, y: RowValues = None) -> Self:
         """Learn levels, means and polynomials. If `y` names columns of X, they are not predictors."""

@@ -1,24 +1,25 @@
 """The columns and rows of a table that a fit uses: what R calls the model frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Indices, Name
+from fastreg._base import EVERYTHING, Floats, Indices, Name
 from fastreg._data.arguments import Arguments, read_arguments
 from fastreg._data.dataset import Dataset, LeftOut, Provenance, choose_rows
 from fastreg._data.encoding.cells import filled, numbers_of
 from fastreg._data.encoding.design import assemble
+from fastreg._data.encoding.effects import Number, with_one_spelling
 from fastreg._data.encoding.options import Options
 from fastreg._data.encoding.terms import Encoding
-from fastreg._data.encoding.variables import Number, with_one_spelling
-from fastreg._data.leaks import refuse_leaked_target
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.diagnosis import check_headerless, check_totals, is_headerless
 from fastreg._data.tables.table import Table
+
+_FEWEST_ROWS = 4  # fewer often fall into the same order by chance
 
 
 @dataclass(slots=True)
@@ -119,3 +120,36 @@ def check_last_row(names: list[Name], blocks: list[Any], given: Arguments, kept:
     end = None if kept is None else kept.max(initial=-1) + 1
     targets = given.target_names or ["y"] * given.targets.shape[1]
     check_totals([*names, *targets], [block[:end] for block in (*blocks, given.targets)])
+
+
+def refuse_leaked_target(table: Table, arguments: Arguments, predictors: Container[Name]) -> None:
+    """A Series keeps its name through np.log and the like, so only a column of that name is compared."""
+    for name, target in zip(arguments.target_names or [], arguments.targets.T, strict=False):
+        if name in predictors and table.n_rows > 1 and _determines(table.column(name), target):
+            raise ValueError(
+                f"y is also column {name!r} of X, or was made from it, so it would predict itself. Drop the "
+                f"column from X, or pass y={name!r}. If y is another quantity, give it another name."
+            )
+
+
+def _determines(column: Column, target: Floats) -> bool:
+    """Whether the target is a recoding of the labels, or rises or falls with the numbers throughout."""
+    values = column.values if isinstance(column, Numbers) else column.codes
+    if isinstance(column, Numbers) and np.array_equal(values, target, equal_nan=True):
+        return True
+    present = ~column.missing() & np.isfinite(target)
+    values, target = values[present], target[present]
+    order = values.argsort()
+    steps, is_tie = np.diff(target[order]), np.diff(values[order]) == 0
+    if len(values) < _FEWEST_ROWS or not steps.any() or steps[is_tie].any():
+        return False
+    if not isinstance(column, Numbers):
+        return bool(is_tie.any())
+    is_monotonic = bool(steps.min() >= 0 or steps.max() <= 0)
+    return is_monotonic and not (_leads(target, values) or _leads(values, target))
+
+
+def _leads(later: np.ndarray, earlier: np.ndarray) -> bool:
+    """Whether one series is the other some rows on. Under a steady trend, that keeps its order too."""
+    lag = int(np.argmax(earlier == later[0]))
+    return 0 < lag < len(later) - 1 and np.array_equal(later[:-lag], earlier[lag:])

@@ -4,7 +4,8 @@ import copy
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from fastreg._base.argument_types import ColumnName, Data, FilePath, InMemoryDat
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.streams.sources import Chunk
-from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document
+from fastreg._estimators.parameters import PARAMETERS, Accepted, check, constructor, document
 from fastreg._estimators.protocol import Regressor
 from fastreg._estimators.training.training_sets import Request, Training, read_training
 from fastreg._reports.plotting import plot_model
@@ -28,27 +29,30 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass_transform(eq_default=False)
 class Estimator(Regressor, ABC):
     """A fit makes a `Request`, reads it into a `Training`, solves that, and keeps the `Fitted` record.
 
-    A subclass supplies `_solve`.
+    A subclass supplies `_solve`, and declares its parameters as a dataclass does its fields.
     """
 
-    fit_intercept: bool
-    encoder: Encoder | None
-    n_jobs: int | None
-    progress: ShowProgress
+    _: KW_ONLY
+    fit_intercept: bool = True
+    encoder: Encoder | None = None
+    n_jobs: int | None = None
+    progress: ShowProgress = "auto"
 
-    _parameters: ClassVar[dict[str, Accepted]] = PARAMETERS
+    _parameters: ClassVar[dict[str, Accepted | None]] = PARAMETERS
     # The parameters of fastreg's own class, with their defaults. A user's subclass may take others.
     _own_defaults: ClassVar[dict[str, Any]]
     # Whether `_solve` can take a `Batched` training set. Otherwise `fit_groups` fits one group at a time.
     _solves_batches: ClassVar[bool] = False
     # Replaced whole at the end of a fit, so that an error or Ctrl-C leaves the estimator as it was.
-    _state: Fitted | None = None
+    _state = cast(Fitted | None, None)
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("fastreg.") and "__init__" in vars(cls):
+        if cls.__module__.startswith("fastreg."):
+            cls.__init__ = constructor(cls)  # type: ignore[method-assign]
             cls._own_defaults = cls._defaults()
             document(cls, cls._own_defaults)
 
@@ -123,7 +127,7 @@ class Estimator(Regressor, ABC):
         -------
         Summary
         """
-        return summarise(type(self).__name__, self._fitted.only(target), confidence)
+        return summarise(type(self).__name__, self._fitted, target, confidence)
 
     def plot(
         self,

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,26 +12,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fastreg._base import Floats
-from fastreg._base.argument_types import Bounds, Data, Folds, PerTerm, RowValues, Seed, ShowProgress
-from fastreg._data.encoder import Encoder
+from fastreg._base.argument_types import Bounds, Data, Folds, RowValues, Seed
 from fastreg._data.streams.sources import is_chunked
 from fastreg._estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge
 from fastreg._estimators.parameters import CV_PARAMETERS
 from fastreg._estimators.path import Path
 from fastreg._estimators.penalised import Penalised, count_or_falling
 from fastreg._estimators.training.training_sets import Request, Training
-from fastreg._results.records import CV_COLUMNS, ChosenPenalty, CVResult, Fitted, TargetFit
-from fastreg._selection.cross_validation import CVCurve, cross_validate
+from fastreg._results.records import ChosenPenalty, CVResult, Fitted, TargetFit
+from fastreg._selection.cross_validation import CrossValidation, CVCurve, KFold, LeaveOneOut
 from fastreg._selection.splitting import Splitting
 from fastreg._solvers.costs import Workload
-from fastreg._solvers.solver import Solver
 
 
 class CrossValidated(Penalised):
-    alphas: ArrayLike
-    cv: Folds
-    select: str
-    random_state: Seed
+    alphas: ArrayLike = 100
+    _: KW_ONLY
+    cv: Folds = 10
+    select: Literal["min", "1se"] = "min"
+    random_state: Seed = 0
 
     _parameters = CV_PARAMETERS
     _fixed_class: ClassVar[type[FixedPenalty]]
@@ -107,7 +106,7 @@ class CrossValidated(Penalised):
         request = self._plan(super()._request(given), self.alphas, self._l1_ratios)
         if not self._leaves_one_out:
             request.splitting = Splitting.of(self.cv, given["groups"], self.random_state)
-            request.given |= request.splitting.arguments
+            request.given["cv"] = request.splitting.fold_labels
         elif given["groups"] is not None:
             raise ValueError(
                 'cv="loo" would split the groups. To hold out one group at a time, pass them as cv.'
@@ -117,31 +116,34 @@ class CrossValidated(Penalised):
     def _solve(self, training: Training) -> Fitted:
         specs = [self._spec(training.encoding, l1_ratio) for l1_ratio in self._l1_ratios]
         workload = Workload(any(spec.is_ridge for spec in specs), leverages=self._leaves_one_out)
+        alphas, searches, fits, gaps = count_or_falling(self.alphas), list[CrossValidation](), [], []
         if (splitting := training.request.splitting) is None:
-            problem, folds = training.problem(workload), None  # leave-one-out has a closed form
+            problem = training.problem(workload)
+            searches.append(LeaveOneOut(training.solver(problem, specs[0], self._stopping), alphas))
         else:
             problem, folds = training.folds(splitting, workload)
             _require_folds(len(folds), self.select)
-        solvers = [training.solver(problem, spec, self._stopping) for spec in specs]
-        alphas, n_folds = count_or_falling(self.alphas), problem.n_rows if folds is None else len(folds)
-        searches, fits, gaps = [cross_validate(own, folds, alphas, self._relaxes) for own in solvers], [], []
-        for target, curves in enumerate(zip(*searches, strict=True)):
-            fits.append(self._choose(training, target, solvers, curves, n_folds))
+            solvers = (training.solver(problem, spec, self._stopping) for spec in specs)
+            searches += [KFold(solver, alphas, folds, self._relaxes) for solver in solvers]
+        for target in range(len(problem.target_squares)):
+            curves = [search.curve(target) for search in searches]
+            fits.append(self._choose(training, target, searches, curves))
             gaps += [fits[-1].gap, *(curve.worst_gap for curve in curves)]
         return Fitted(training.info(problem), fits, np.max(gaps))
 
     def _choose(
-        self, training: Training, target: int, solvers: list[Solver], curves: Sequence[CVCurve], n_folds: int
+        self, training: Training, target: int, searches: list[CrossValidation], curves: list[CVCurve]
     ) -> TargetFit:
         """The fit at the l1_ratio and relax of least error, and at the alpha that `select` asks for."""
         winner = min(range(len(curves)), key=lambda place: curves[place].mse.min())
         (row, best), within_one_se = (curve := curves[winner]).best(), curve.within_one_se()
         chosen = best if self.select == "min" else within_one_se
-        path = self._path_fit(training, solvers[winner], target, curve.path, self._relaxes[row])
+        path = self._path_fit(training, searches[winner].solver, target, curve.path, self._relaxes[row])
         results = _results(self._l1_ratios, self._relaxes, curves)
         # The results run through the l1_ratios, within each through the relaxes, and then down the alphas.
         start = sum(earlier.mse.size for earlier in curves[:winner]) + row * len(curve.path.alphas)
-        search = CVResult(results, start + best, start + within_one_se, start + chosen, n_folds, path)
+        points = start + best, start + within_one_se, start + chosen
+        search = CVResult(results, *points, searches[winner].n_folds, path)
         return replace(path.at(chosen, training.encoding.n_terms), search=search)
 
     def _settings_at(self, penalty: ChosenPenalty) -> dict[str, Any]:
@@ -164,16 +166,14 @@ def _require_folds(n_folds: int, select: str) -> None:
         )
 
 
-def _results(
-    l1_ratios: Sequence[float], relaxes: list[float], curves: Sequence[CVCurve]
-) -> dict[str, Floats]:
+def _results(l1_ratios: Sequence[float], relaxes: list[float], curves: list[CVCurve]) -> dict[str, Floats]:
     blocks = []
     for l1_ratio, curve in zip(l1_ratios, curves, strict=True):
         alphas, nonzero = curve.path.alphas, (curve.path.coefs != 0).sum(axis=1)
         for relax, mse, se in zip(relaxes, curve.mse, curve.se, strict=True):
             blocks.append((np.full(len(mse), l1_ratio), np.full(len(mse), relax), alphas, mse, se, nonzero))
     columns = map(np.concatenate, zip(*blocks, strict=True))
-    return dict(zip(CV_COLUMNS, columns, strict=True))
+    return dict(zip(CVResult.COLUMNS, columns, strict=True))
 
 
 class RidgeCV(CrossValidated):
@@ -197,24 +197,6 @@ class RidgeCV(CrossValidated):
     """
 
     _fixed_class, _l1_ratios, _against_rss = Ridge, (0.0,), True
-
-    def __init__(
-        self,
-        alphas: ArrayLike = 100,
-        *,
-        cv: Folds = 10,
-        select: Literal["min", "1se"] = "min",
-        random_state: Seed = 0,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
 
     @property
     def _leaves_one_out(self) -> bool:
@@ -241,27 +223,11 @@ class LassoCV(CrossValidated):
     ['x0', 'x1']
     """
 
-    _fixed_class, _l1_ratios = Lasso, (1.0,)
+    _: KW_ONLY
+    bounds: Bounds = None
+    relax: ArrayLike = 0.0
 
-    def __init__(
-        self,
-        alphas: ArrayLike = 100,
-        *,
-        cv: Folds = 10,
-        select: Literal["min", "1se"] = "min",
-        random_state: Seed = 0,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        bounds: Bounds = None,
-        relax: ArrayLike = 0.0,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
+    _fixed_class, _l1_ratios = Lasso, (1.0,)
 
 
 class ElasticNetCV(CrossValidated):
@@ -285,29 +251,13 @@ class ElasticNetCV(CrossValidated):
     1.0
     """
 
-    l1_ratio: ArrayLike
-    _fixed_class = ElasticNet
+    l1_ratio: ArrayLike = 0.5
+    _: KW_ONLY
+    alphas: ArrayLike = 100
+    bounds: Bounds = None
+    relax: ArrayLike = 0.0
 
-    def __init__(
-        self,
-        l1_ratio: ArrayLike = 0.5,
-        *,
-        alphas: ArrayLike = 100,
-        cv: Folds = 10,
-        select: Literal["min", "1se"] = "min",
-        random_state: Seed = 0,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        bounds: Bounds = None,
-        relax: ArrayLike = 0.0,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
+    _fixed_class = ElasticNet
 
     @property
     def _l1_ratios(self) -> list[float]:

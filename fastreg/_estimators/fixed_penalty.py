@@ -1,14 +1,14 @@
 """Ridge, the lasso and the elastic net, at a given penalty or along a path of them."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg._base import Floats, Workers, counted
-from fastreg._base.argument_types import Bounds, Data, PerTerm, RowValues, ShowProgress
-from fastreg._data.encoder import Encoder
+from fastreg._base.argument_types import Bounds, Data, RowValues
 from fastreg._data.encoding.design import to_stored_order
 from fastreg._estimators.incremental import Incremental
 from fastreg._estimators.parameters import check
@@ -22,7 +22,7 @@ from fastreg._solvers.solver import Solver
 
 
 class FixedPenalty(Penalised, Incremental):
-    alpha: Any
+    alpha: ArrayLike = 1.0
 
     def path(
         self, X: Data, y: RowValues = None, alphas: ArrayLike = 100, sample_weight: RowValues = None
@@ -82,14 +82,15 @@ class FixedPenalty(Penalised, Incremental):
         return Fitted(training.info(solver.problem), fits, _worst([fit.gap for fit in fits]))
 
     def _alphas(self, n_targets: int) -> list[float]:
-        if isinstance(self.alpha, float) or np.ndim(self.alpha) == 0:
-            return [float(self.alpha)] * n_targets
-        if len(self.alpha) != n_targets:
+        alpha: Any = self.alpha
+        if isinstance(alpha, float) or np.ndim(alpha) == 0:
+            return [float(alpha)] * n_targets
+        if len(alpha) != n_targets:
             raise ValueError(
-                f"alpha has {counted(len(self.alpha), 'value')}, but y has {counted(n_targets, 'target')}. "
+                f"alpha has {counted(len(alpha), 'value')}, but y has {counted(n_targets, 'target')}. "
                 "To try several alphas, use path() or a CV estimator."
             )
-        return [float(alpha) for alpha in self.alpha]
+        return list(map(float, alpha))
 
     def _earlier_solution(self, training: Training, target: int, alphas: Floats) -> Solution | None:
         if self._state is None or not getattr(self, "warm_start", False) or target >= len(self._state.fits):
@@ -128,23 +129,17 @@ class Ridge(FixedPenalty):
 
     _l1_ratio, _against_rss, _solves_batches = 0.0, True, True
 
-    def __init__(
-        self,
-        alpha: ArrayLike = 1.0,
-        *,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
+
+class _Selecting(FixedPenalty):
+    """The parameters that only a penalty with an l1 part has."""
+
+    _: KW_ONLY
+    bounds: Bounds = None
+    relax: float = 0.0
+    warm_start: bool = False
 
 
-class Lasso(FixedPenalty):
+class Lasso(_Selecting):
     """Least squares with a penalty on absolute coefficients, which sets many of them to zero.
 
     Minimises::
@@ -166,26 +161,8 @@ class Lasso(FixedPenalty):
 
     _l1_ratio, _solves_batches = 1.0, True
 
-    def __init__(
-        self,
-        alpha: ArrayLike = 1.0,
-        *,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        bounds: Bounds = None,
-        relax: float = 0.0,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        warm_start: bool = False,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
 
-
-class ElasticNet(FixedPenalty):
+class ElasticNet(_Selecting):
     """A mix of the lasso and ridge penalties, which keeps correlated terms together.
 
     Minimises::
@@ -208,26 +185,7 @@ class ElasticNet(FixedPenalty):
     """
 
     _solves_batches = True
-    l1_ratio: float
-
-    def __init__(
-        self,
-        alpha: ArrayLike = 1.0,
-        l1_ratio: float = 0.5,
-        *,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: PerTerm = None,
-        bounds: Bounds = None,
-        relax: float = 0.0,
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        warm_start: bool = False,
-        encoder: Encoder | None = None,
-        n_jobs: int | None = None,
-        progress: ShowProgress = "auto",
-    ) -> None:
-        self._store(locals())
+    l1_ratio: float = 0.5
 
     @property
     def _l1_ratio(self) -> float:

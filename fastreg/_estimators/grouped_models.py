@@ -9,8 +9,8 @@ import pandas as pd
 
 from fastreg._base import Floats, Indices, counted, lazy, quoted, require_memory
 from fastreg._base.argument_types import FilePath, Shaped
-from fastreg._data.encoding.variables import UNSEEN
-from fastreg._data.keys import Keys, lacks_key
+from fastreg._data.encoding.effects import UNSEEN
+from fastreg._data.groups import Keys, lacks_key
 from fastreg._data.splits import Partition
 from fastreg._data.tables.parts import ReadOnce, TablePart
 from fastreg._data.tables.table import Table, as_table

@@ -1,6 +1,6 @@
 """Fitting a few rows at a time, with the same result as fitting them all at once."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fastreg._results.records import Fitted
 
 class Incremental(Estimator):
     # Of all the rows behind the fitted state. None if that fit kept no moments.
-    _seen: StreamState | PlainState | None = None
+    _seen = cast(StreamState | PlainState | None, None)
 
     def partial_fit(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> Self:
         """Add rows, and fit all the rows so far, exactly. A call that fails adds nothing.

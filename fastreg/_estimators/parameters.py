@@ -44,6 +44,7 @@ progress : bool or "auto"
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, field, make_dataclass
 from math import inf
 from numbers import Real
 from typing import Any, TypeAlias
@@ -95,26 +96,45 @@ _FLAG: Accepted = _is_flag, "True or False"
 _SHARE: Accepted = _is_share, "a number from 0 to 1"
 _SHARES: Accepted = lambda v: _is_share(v) or _all_within(v, 1), f"{_SHARE[1]}, or a list to choose from"
 
-# `cv`, `penalty_factor` and `bounds` can only be judged against the data.
-PARAMETERS: dict[str, Accepted] = {
+# In the order of the signatures. None marks a value that can only be judged against the data.
+PARAMETERS: dict[str, Accepted | None] = {
     "alpha": (lambda v: _is_strength(v) or _all_within(v, inf), f"{_STRENGTH}, or one for each target"),
+    "l1_ratio": _SHARE,
     "alphas": (_is_grid, "a count of at least 1, or a list of finite numbers of at least 0"),
+    "cv": None,
     "select": (lambda value: isinstance(value, str) and value in ("min", "1se"), '"min" or "1se"'),
     "random_state": (_is_seed, "a whole number of at least 0, a NumPy generator or None"),
+    **dict.fromkeys(["fit_intercept", "standardize"], _FLAG),
+    **dict.fromkeys(["penalty_factor", "bounds"]),
+    "relax": _SHARE,
     "tol": (_is_strength, _STRENGTH),
     "max_iter": (lambda value: is_integer(value) and value >= 1, "a whole number of at least 1"),
+    "warm_start": _FLAG,
     "encoder": (lambda value: value is None or isinstance(value, Encoder), "an Encoder or None"),
     "n_jobs": (lambda n: n is None or (is_integer(n) and n != 0), "None or a whole number other than 0"),
     "progress": (lambda v: v == "auto" if isinstance(v, str) else _is_flag(v), '"auto", True or False'),
-    **dict.fromkeys(["fit_intercept", "standardize", "warm_start"], _FLAG),
-    **dict.fromkeys(["l1_ratio", "relax"], _SHARE),
 }
 CV_PARAMETERS = PARAMETERS | dict.fromkeys(["l1_ratio", "relax"], _SHARES)
 
 
-def check(name: str, value: Any, parameters: dict[str, Accepted] = PARAMETERS) -> None:
-    if name in parameters and not parameters[name][0](value):
-        raise invalid(name, value, parameters[name][1])
+def check(name: str, value: Any, parameters: dict[str, Accepted | None] = PARAMETERS) -> None:
+    if (accepted := parameters[name]) and not accepted[0](value):
+        raise invalid(name, value, accepted[1])
+
+
+def constructor(kind: type) -> Any:
+    """An `__init__` that stores the parameters which a class and its bases declare.
+
+    The class does not itself become a dataclass: Dask would then take two fits with equal parameters as one.
+    """
+    declared = {}
+    for ancestor in reversed(kind.__mro__):
+        is_keyword = False
+        for name, hint in inspect.get_annotations(ancestor).items():
+            is_keyword |= hint is KW_ONLY
+            declared[name] = name, hint, field(default=getattr(kind, name, None), kw_only=is_keyword)
+    in_order = [declared[name] for name in PARAMETERS if name in declared]
+    return vars(make_dataclass(kind.__name__, in_order, repr=False, eq=False))["__init__"]
 
 
 def document(kind: type, defaults: Mapping[str, Any]) -> None:

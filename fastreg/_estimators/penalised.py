@@ -1,6 +1,7 @@
 """What the six penalised estimators share: the penalty as users give it, paths, and the promised gap."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,10 +26,11 @@ _FORMS = {
 
 
 class Penalised(Estimator):
-    standardize: bool
-    penalty_factor: PerTerm
-    tol: float
-    max_iter: int
+    _: KW_ONLY
+    standardize: bool = True
+    penalty_factor: PerTerm = None
+    tol: float = 1e-8
+    max_iter: int = 10_000
 
     _against_rss: ClassVar[bool] = False  # as in `PenaltySpec`
 

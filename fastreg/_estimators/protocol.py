@@ -14,8 +14,7 @@ _ROUTED_METHODS = ("fit", "partial_fit", "score")
 class Regressor(HasEncoding):
     encoder: Encoder | None
     _state: Fitted | None
-    # Under this name, scikit-learn's clone carries it over.
-    _metadata_request: Any
+    _metadata_request: Any  # under this name, scikit-learn's clone carries it over
     _nested: ClassVar[dict[str, type[Parameterised]]] = {"encoder": Encoder}
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:

@@ -61,16 +61,14 @@ class FitStatistics(NamedTuple):
     df_resid: int
 
 
-def fit_statistics(
-    total_squares: float, residual_squares: float, df_model: int, df_resid: int
-) -> FitStatistics:
+def fit_statistics(total: float, residual_squares: float, df_model: int, df_resid: int) -> FitStatistics:
     from scipy.special import fdtrc
 
     sigma = (residual_squares / df_resid) ** 0.5 if df_resid else np.nan
-    explained = max(total_squares - residual_squares, 0) if df_model else 0.0
+    explained = max(total - residual_squares, 0) if df_model else 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
         f = float(np.float64(explained) / df_model / sigma**2)
-    r2 = explained / total_squares if total_squares else np.nan
+    r2 = explained / total if total else np.nan
     adj_r2 = 1 - (1 - r2) * (df_resid + df_model) / df_resid if df_resid else np.nan
     return FitStatistics(r2, adj_r2, sigma, f, float(fdtrc(df_model, df_resid, f)), df_model, df_resid)
 

@@ -2,21 +2,21 @@
 
 
 def points_below(
-    double share, const double[:] residual_squares, const double[:] target_squares,
-    const double[:, :] term_squares, const double[:, :] coefs,
+    double share, const double[:] residual_squares, target_squares, term_squares, const double[:, :] coefs
 ):
     """The points where residual_squares < share * (target_squares + coefs**2 @ term_squares).
 
-    The squares of the target and the terms have one row for all the points, or a row for each.
+    In a batch, the squares of the target and of the terms differ from point to point.
     """
-    cdef Py_ssize_t point, term, row
+    cdef bint is_batch = term_squares.ndim == 2
+    cdef const double[:, :] terms = term_squares if is_batch else term_squares[None]
+    cdef Py_ssize_t point, term
     cdef double total
     points = []
     for point in range(coefs.shape[0]):
-        row = min(point, term_squares.shape[0] - 1)
-        total = target_squares[row]
+        total = target_squares[point] if is_batch else target_squares
         for term in range(coefs.shape[1]):
-            total += coefs[point, term] * coefs[point, term] * term_squares[row, term]
+            total += coefs[point, term] * coefs[point, term] * terms[point * is_batch, term]
         if residual_squares[point] < share * total:
             points.append(point)
     return points

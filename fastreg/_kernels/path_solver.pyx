@@ -37,7 +37,10 @@ cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the 
 
 @cython.final
 cdef class PathSolver:
-    """Solves one problem, or a stack that share their bounds. l1 and l2 have a row for each, at alpha 1."""
+    """Solves one problem, or a stack that share their bounds.
+
+    `penalty` is l1 and l2 at alpha 1, with a row for each problem of a stack, and the lower and upper bounds.
+    """
 
     cdef Quadratic quadratic
     cdef double* coefs  # the quadratic's, as is neg_gradient
@@ -61,13 +64,11 @@ cdef class PathSolver:
     cdef bint optimal
     cdef Py_ssize_t rounds
 
-    def __init__(
-        self, Quadratic quadratic, l1, l2, lower, upper, double tol, Py_ssize_t max_rounds, Control control
-    ):
+    def __init__(self, Quadratic quadratic, penalty, double tol, Py_ssize_t max_rounds, Control control):
         self.coefs, self.neg_gradient = quadratic.coefs, quadratic.neg_gradient
         self.quadratic, self.control, self.tol, self.max_rounds = quadratic, control, tol, max_rounds
+        l1, l2, self.lower, self.upper = penalty
         self.l1, self.l2 = (l1, l2) if l1.ndim == 2 else (l1[None], l2[None])
-        self.lower, self.upper = lower, upper
         self.descent = descent_for(quadratic, control)
         self.penalties = self.descent.penalties
         self.scratch = Scratch()
@@ -90,7 +91,8 @@ cdef class PathSolver:
     cdef run(self, const double[::1] alphas, const double[:, :, ::1] selected):
         cdef Py_ssize_t problem, point, row, n_problems = self.l1.shape[0], n_points = alphas.shape[0]
         coefs = np.zeros((n_problems * n_points, self.quadratic.size))
-        figures = np.zeros((3, n_problems * n_points))
+        figures, rounds = np.zeros((2, len(coefs))), np.zeros(len(coefs), dtype=np.intp)
+        cdef Py_ssize_t[::1] round_view = rounds
         cdef double[:, ::1] coef_view = coefs, figure_view = figures
         with nogil:
             for problem in range(n_problems):
@@ -107,9 +109,9 @@ cdef class PathSolver:
                     row = problem * n_points + point
                     memcpy(&coef_view[row, 0], self.coefs, self.quadratic.size * sizeof(double))
                     figure_view[0, row], figure_view[1, row] = self.gap, self.residual_squares
-                    figure_view[2, row] = self.rounds
+                    round_view[row] = self.rounds
                     self.control.steps_done += 1
-        return coefs, figures[0], figures[1], figures[2]
+        return coefs, figures[0], figures[1], rounds
 
     cdef void select(self, Py_ssize_t problem) noexcept nogil:
         cdef Py_ssize_t term

@@ -44,7 +44,7 @@ cdef class SparseQuadratic(Quadratic):
     cdef double* image
     cdef object owners
 
-    cdef int hold(self, matrix, means, double weight, const double[::1] hessian_diagonal) except -1
+    cdef int hold(self, matrix, statistics) except -1
     cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil
     cdef void add(self, Py_ssize_t term, double scale, double* vector) noexcept nogil
     cdef void multiply(

@@ -1,36 +1,24 @@
-from scipy.sparse import csc_array
+from typing import TypeAlias
 
-from fastreg._base import Floats
+from fastreg._base import Floats, Sparse
 from fastreg._kernels.factor import CholeskyFactor
 
+_Statistics: TypeAlias = tuple[Floats, float, Floats]
+
 class Quadratic:
-    @property
-    def size(self) -> int: ...
+    size: int
 
 class GramQuadratic(Quadratic):
     def __init__(
-        self, products: Floats, squares: Floats, target: int, factor: CholeskyFactor | None = None
+        self, products: Floats, squares: Floats, target: int, factor: CholeskyFactor = ...
     ) -> None: ...
 
 class ResidualQuadratic(Quadratic):
     def __init__(
-        self,
-        dense: Floats,
-        sparse: csc_array,
-        means: Floats,
-        weight: float,
-        hessian_diagonal: Floats,
-        target: Floats,
-        root_weights: Floats,
+        self, dense: Floats, sparse: Sparse, statistics: _Statistics, target: Floats, root_weights: Floats
     ) -> None: ...
 
 class SparseGramQuadratic(Quadratic):
     def __init__(
-        self,
-        gram: csc_array,
-        means: Floats,
-        weight: float,
-        hessian_diagonal: Floats,
-        correlations: Floats,
-        total_squares: float,
+        self, gram: Sparse, statistics: _Statistics, correlations: Floats, total_squares: float
     ) -> None: ...

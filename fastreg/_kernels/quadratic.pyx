@@ -91,7 +91,10 @@ cdef inline void sparse_add(
 cdef class SparseQuadratic(Quadratic):
     """Sparse columns are stored uncentred. One scalar, `shift`, makes up for their means."""
 
-    cdef int hold(self, matrix, means, double weight, const double[::1] hessian_diagonal) except -1:
+    cdef int hold(self, matrix, statistics) except -1:
+        """`statistics` are the columns' means, the total weight and the Hessian's diagonal."""
+        cdef const double[::1] hessian_diagonal
+        self.means, self.weight, hessian_diagonal = statistics
         # One spare entry gives an empty matrix an address.
         cdef const Py_ssize_t[::1] starts = matrix.indptr.astype(np.intp)
         cdef const int[::1] rows = np.append(matrix.indices, np.intc(0)).astype(np.intc, copy=False)
@@ -99,7 +102,7 @@ cdef class SparseQuadratic(Quadratic):
         self.owners = starts, rows, values, hessian_diagonal
         self.allocate(hessian_diagonal.shape[0], matrix.shape[0])
         self.columns = SparseColumns(&starts[0], &rows[0], &values[0])
-        self.means, self.weight, self.hessian_diagonal = means, weight, &hessian_diagonal[0]
+        self.hessian_diagonal = &hessian_diagonal[0]
         self.image = self.scratch.doubles(self.n_tracked)
         return 0
 
@@ -149,8 +152,8 @@ cdef class ResidualQuadratic(SparseQuadratic):
     cdef const double[::1, :] dense
     cdef const double[::1] target, root_weights
 
-    def __init__(self, dense, sparse, means, weight, hessian_diagonal, target, root_weights):
-        self.hold(sparse, means, weight, hessian_diagonal)
+    def __init__(self, dense, sparse, statistics, target, root_weights):
+        self.hold(sparse, statistics)
         self.dense, self.target, self.root_weights = dense, target, root_weights
         self.total_squares = dot(self.n_tracked, &self.target[0], &self.target[0])
 
@@ -179,8 +182,8 @@ cdef class SparseGramQuadratic(SparseQuadratic):
 
     cdef const double[::1] correlations
 
-    def __init__(self, gram, means, weight, hessian_diagonal, correlations, total_squares):
-        self.hold(gram, means, weight, hessian_diagonal)
+    def __init__(self, gram, statistics, correlations, total_squares):
+        self.hold(gram, statistics)
         self.correlations, self.total_squares = correlations, total_squares
 
     cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil:

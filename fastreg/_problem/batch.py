@@ -1,5 +1,7 @@
 """Many small problems as one, so that the solvers can take them all in each call."""
 
+from functools import partial
+
 import numpy as np
 
 from fastreg._base import Floats, Indices, Selection
@@ -15,6 +17,8 @@ class ProblemBatch(GramProblem):
     Numbers and arrays gain an axis of problems, after that of the targets if they have one. A solver
     clears `is_settled` for each problem that needs more care than its first method gives.
     """
+
+    _dot = staticmethod(partial(np.einsum, "...gj,jg->...g"))
 
     def __init__(self, data: Dataset, edges: Indices, context: Context) -> None:
         """The workers must have one thread: it is whole batches that threads share."""

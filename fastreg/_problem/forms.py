@@ -1,7 +1,7 @@
 """The squared error in its two forms, a Gram matrix or the rows themselves, behind one interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ class Problem(ABC):
     Methods take coefficients as rows, on some `columns` of Z, and give a result for each row.
     """
 
+    _dot: Any = staticmethod(np.ndarray.dot)  # of rows of coefficients with one number for each term
     rows: CentredRows  # for what needs more digits than cross-products have
 
     def __init__(
@@ -54,11 +55,9 @@ class Problem(ABC):
     def neg_gradient(self, target: int, columns: Selection, coefs: Floats) -> tuple[Floats, Floats]:
         """Z.T @ residual over all the terms, and residual @ residual."""
 
-    def residual_squares(
-        self, target: int, columns: Selection, coefs: Floats, neg_gradient: Floats
-    ) -> Floats:
-        """Without the rows, from the negative gradient on these columns."""
-        explained = (coefs * (self.correlations[target][..., columns] + neg_gradient)).sum(axis=1)
+    def residual_squares(self, target: int, columns: Selection, coefs: Floats, on_columns: Floats) -> Floats:
+        """Without the rows, from the negative gradient `on_columns`."""
+        explained = (coefs * (self.correlations[target][..., columns] + on_columns)).sum(axis=1)
         return np.maximum(self.target_squares[target] - explained, 0)
 
     def exact_squares(self, target: int, columns: Selection, coefs: Floats, points: list[int]) -> Floats:
@@ -80,8 +79,8 @@ class Problem(ABC):
         return np.maximum(np.einsum("...i,...i->...", residuals, residuals) - shift, 0)
 
     def intercepts(self, target: int | slice, columns: Selection, coefs: np.ndarray) -> Floats:
-        means = self.means[..., : self.n_terms][..., columns]
-        return self.means.T[self.n_terms :][target] - np.einsum("...j,...j->...", coefs, means)
+        means = self.means.T  # by column, even in a batch
+        return means[self.n_terms :][target] - self._dot(coefs, means[: self.n_terms][columns])
 
     def magnitudes(self, target: int, columns: Selection, coefs: Floats) -> Floats:
         """The sum of the norms that a residual is a difference of. Its rounding is in proportion."""
@@ -156,15 +155,11 @@ class RowProblem(Problem):
         return self.rows.neg_gradient(target, columns, coefs)
 
 
-def repair_squares(
-    residual_squares: Floats,
-    target_squares: Floats,
-    term_squares: Floats,
-    coefs: Floats,
-    exactly: Callable[[list[int]], Floats],
-) -> bool:
-    """Recompute in place the residual squares that lost their digits. False if some could only be NaN."""
-    sums = target_squares.reshape(-1), np.atleast_2d(term_squares), coefs
+def repair_squares(residual_squares: Floats, sums: Sequence[Floats], exactly: Callable[..., Floats]) -> bool:
+    """Recompute in place the residual squares that lost their digits. False if some could only be NaN.
+
+    `sums` are the squares of the target and of the terms, and the coefficients. `exactly` is given points.
+    """
     try:
         if short := points_below(AMPLE_SHARE, residual_squares, *sums):
             residual_squares[short] = exactly(short)

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from fastreg._base import READ_COST, Floats, Indices, Workers, require_memory
+from fastreg._base import READ_COST, Floats, Indices, Workers, fits_in_memory, require_memory
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.accumulator import merge_products, sum_moments
 
@@ -64,10 +64,8 @@ def moments_bytes(n_terms: int, n_targets: int) -> float:
 
 def moments_of(data: Dataset, workers: Workers) -> Moments:
     """One pass, with the rows shared between threads."""
-    cost = pass_cost(data)
-    shares = workers.split(data.n_rows, cost, 8.0 * data.design.n_terms**2)
-    edges = np.array([0] + [share.stop for share in shares])
-    return reduce(Moments.merge, moments_by_set(data, edges, workers))
+    shares = workers.split(data.n_rows, pass_cost(data), 8.0 * data.design.n_terms**2)
+    return reduce(Moments.merge, moments_by_set(data, np.array([0] + [own.stop for own in shares]), workers))
 
 
 def moments_by_set(data: Dataset, edges: Indices, workers: Workers) -> list[Moments]:
@@ -81,9 +79,9 @@ def moments_by_set(data: Dataset, edges: Indices, workers: Workers) -> list[Mome
 def stacked_moments(data: Dataset, edges: Indices, workers: Workers) -> list[Moments]:
     """The same in consecutive stacks, one from each thread, and not checked for NaN."""
     design, n_sets, cost = data.design, len(edges) - 1, pass_cost(data)
-    purpose = f"The cross-products of {design.n_terms:,} terms"
-    remedy = "Leave out columns with very many labels, or use a penalised model on data held in memory."
-    require_memory(n_sets * moments_bytes(design.n_terms, data.n_targets), purpose, remedy)
+    if not fits_in_memory(n_bytes := n_sets * moments_bytes(design.n_terms, data.n_targets)):
+        remedy = "Leave out columns with very many labels, or use a penalised model on data held in memory."
+        require_memory(n_bytes, f"The cross-products of {design.n_terms:,} terms", remedy)
     sparse = None
     if design.sparse is not None:
         block = design.sparse.tocsr()
@@ -127,6 +125,6 @@ def _none_dominates(folds: Sequence[Moments], total: Moments) -> bool:
 
 
 def pass_cost(data: Dataset) -> float:
-    entries = data.design.entries_per_row + data.n_targets
-    sparse_entries = data.design.entries_per_row - data.design.dense.shape[1]
+    per_row = data.design.entries_per_row
+    entries, sparse_entries = per_row + data.n_targets, per_row - data.design.dense.shape[1]
     return data.n_rows * entries * (entries + READ_COST + _SPARSE_PRODUCT_COST * sparse_entries)

@@ -36,12 +36,13 @@ class PenaltySpec(NamedTuple):
 
     def freeze(self, weight: Any, term_squares: Floats, target_squares: Floats) -> "Penalty":
         """Fix the scales from a training set's total weight and sums of squares, as a `Problem` has them."""
-        variances = (term_squares.T / weight).T if self.standardize else np.ones(term_squares.shape)
-        l1, ridge_weights = (np.sqrt(variances).T * (self.l1_ratio * weight)).T, variances
+        per_row = weight if term_squares.ndim == 1 else weight[:, None]
+        ridge_weights = term_squares / per_row if self.standardize else term_squares**0
+        l1 = np.sqrt(ridge_weights) * (self.l1_ratio * per_row)
         if self.factors is not None:
-            l1, ridge_weights = l1 * self.factors, variances * self.factors
+            l1, ridge_weights = l1 * self.factors, ridge_weights * self.factors
         if self.against_rss or self.l1_ratio == 1:
-            scales = np.zeros(target_squares.shape) + self.against_rss
+            scales = (np.ones if self.against_rss else np.zeros)(target_squares.shape)
         else:
             # As in glmnet, the target is standardised too. A constant one has no scale, and needs none.
             spreads = np.sqrt(target_squares / weight + (target_squares == 0)) ** self.standardize
@@ -65,7 +66,7 @@ class Penalty(NamedTuple):
     upper: Floats
 
     def l2(self, target: int) -> Floats:
-        return self.ridge_weights * self.ridge_scales[target, ..., None]
+        return (self.ridge_weights.T * self.ridge_scales[target]).T
 
     def movable(self, term_squares: Floats) -> Mask:
         """The terms that vary, and are not left out."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -133,21 +133,21 @@ class StreamState:
                 )
 
 
-@dataclass(slots=True)
-class PlainState:
+class PlainState(NamedTuple):
     """What a fit in memory can keep at no cost, when its columns are numbers that are used as they stand."""
 
     features: Sequence[Name]
-    arguments: Arguments  # without rows: only the number and names of the targets
+    targets: tuple[list[Any] | None, bool]  # their names, and whether y was one-dimensional
     n_rows: int
     positions: Indices | None
-    stats: SufficientStats
+    moments: Moments
 
     def as_state(self, later: ColumnStats) -> StreamState:
         """In the form that rows with the `later` statistics can be merged into."""
-        columns = later.of_other_numbers(self.features, self.n_rows)
+        columns, moments = later.of_other_numbers(self.features, self.n_rows), self.moments
         keys = stored_keys(columns.keys_of(columns.encoding()), self.positions)
-        return StreamState(columns, self.arguments, keys, {0: self.stats})
+        arguments = Arguments(np.empty((0, len(moments.squares) - moments.n_terms)), *self.targets)
+        return StreamState(columns, arguments, keys, {0: SufficientStats(moments)})
 
 
 def _merged_by_fold(folds: list[tuple[Hashable, SufficientStats]]) -> dict[Hashable, SufficientStats]:

@@ -4,10 +4,12 @@ import functools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Ax: TypeAlias = "Axes"  # matplotlib's, which is imported only to draw
 
 BLUE, RED, GREY = "#2b6ca3", "#c8482f", "#8c949c"
 # Ten that stay apart from each other and from the grey of unnamed lines, and are dark enough for text.

@@ -1,16 +1,11 @@
 """Pictures of coefficients, and of the search for a penalty."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, counted
 from fastreg._reports import canvas
-from fastreg._reports.canvas import BLUE, COLOURS, GREY, NAME_SIZE, RED
+from fastreg._reports.canvas import BLUE, COLOURS, GREY, NAME_SIZE, RED, Ax
 from fastreg._results.records import ChosenPenalty, CVResult, PathFit, TargetFit, TrainingInfo
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_LINES = 500
 _COUNT_TICKS = 8
@@ -20,9 +15,7 @@ _LOG_RANGE = 100  # errors that span more than this factor get a log axis
 class DrawnTerms:
     """The terms that some coefficients belong to, and the scale on which they are drawn."""
 
-    def __init__(
-        self, info: TrainingInfo, penalty: ChosenPenalty | None, columns: Selection = EVERYTHING
-    ) -> None:
+    def __init__(self, info: TrainingInfo, penalty: ChosenPenalty | None, columns: Selection) -> None:
         self.names, self.positions = info.encoding.terms, as_indices(columns, info.encoding.n_terms)
         # Raw coefficients would rank terms by their units, so they are drawn only if the penalty saw them.
         self.scales = info.term_scales[columns] if penalty is None or penalty.spec.standardize else None
@@ -38,8 +31,8 @@ class DrawnTerms:
         return [self.names[position] for position in self.positions[places]]
 
 
-def draw_coefficients(ax: "Axes | None", fit: TargetFit, info: TrainingInfo, top: int) -> "Axes":
-    coefs, terms = fit.coefs, DrawnTerms(info, fit.penalty)
+def draw_coefficients(ax: "Ax | None", fit: TargetFit, info: TrainingInfo, top: int) -> Ax:
+    coefs, terms = fit.coefs, DrawnTerms(info, fit.penalty, EVERYTHING)
     ranked = _ranked(np.abs(terms.scaled(coefs)))
     shown = ranked[:top]
     lengths = terms.scaled(coefs, shown)
@@ -59,7 +52,7 @@ def draw_coefficients(ax: "Axes | None", fit: TargetFit, info: TrainingInfo, top
     )
 
 
-def draw_path(ax: "Axes | None", path: PathFit, info: TrainingInfo, top: int) -> "Axes":
+def draw_path(ax: "Ax | None", path: PathFit, info: TrainingInfo, top: int) -> Ax:
     """Terms rank by the area under their lines, so early entry counts."""
     alphas, coefs = path.solution.alphas, path.solution.coefs
     terms = DrawnTerms(info, path.penalty, path.solution.columns)
@@ -81,7 +74,7 @@ def draw_path(ax: "Axes | None", path: PathFit, info: TrainingInfo, top: int) ->
     )
 
 
-def draw_search(ax: "Axes | None", search: CVResult) -> "Axes":
+def draw_search(ax: "Ax | None", search: CVResult) -> Ax:
     """A curve for each l1_ratio and relax. The one through the best point has the error bars."""
     results, best = search.results, search.best
     settings = np.column_stack([results["l1_ratio"], results["relax"]])
@@ -111,14 +104,14 @@ def draw_search(ax: "Axes | None", search: CVResult) -> "Axes":
     return canvas.add_titles(ax, "", "alpha", "Held-out mean squared error")
 
 
-def mark_path(ax: "Axes", search: CVResult) -> "Axes":
+def mark_path(ax: Ax, search: CVResult) -> Ax:
     _mark_alphas(ax, search)
     # Under the axes, because a path seldom leaves a corner free.
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, frameon=False, fontsize=NAME_SIZE)
     return ax
 
 
-def _mark_alphas(ax: "Axes", search: CVResult) -> None:
+def _mark_alphas(ax: Ax, search: CVResult) -> None:
     """Draw a line at the least error, and one at the strongest penalty within a standard error of it."""
     marks = [("least error", search.best, "--")]
     if not np.isnan(search.results["se"][search.best]):
@@ -147,7 +140,7 @@ def _term_counts(n_drawn: int, n_nonzero: int, n_terms: int) -> str:
     return title if n_nonzero == n_terms else f"{title} ({n_terms:,} in all)"
 
 
-def _scale_alphas(ax: "Axes", alphas: Floats) -> None:
+def _scale_alphas(ax: Ax, alphas: Floats) -> None:
     """A log axis on which the penalty weakens to the right, with room for an alpha of 0."""
     if alphas.min() > 0:
         ax.set_xscale("log")
@@ -157,7 +150,7 @@ def _scale_alphas(ax: "Axes", alphas: Floats) -> None:
     ax.xaxis.set_inverted(True)
 
 
-def _scale_errors(ax: "Axes", least: float, greatest: float) -> None:
+def _scale_errors(ax: Ax, least: float, greatest: float) -> None:
     """Fit the axis to the best curve's errors, so that a curve that blows up does not flatten it."""
     if 0 < _LOG_RANGE * least < greatest:
         ax.set_yscale("log")
@@ -168,7 +161,7 @@ def _scale_errors(ax: "Axes", least: float, greatest: float) -> None:
         ax.set_ylim(least / 2, 2 * greatest)
 
 
-def _count_terms(ax: "Axes", alphas: Floats, counts: Floats) -> None:
+def _count_terms(ax: Ax, alphas: Floats, counts: Floats) -> None:
     """Write the number of non-zero terms along the top, at points that are well apart."""
     scale = ax.xaxis.get_transform()
     left, right = scale.transform(ax.get_xlim())
@@ -182,7 +175,7 @@ def _count_terms(ax: "Axes", alphas: Floats, counts: Floats) -> None:
     top.set_xlabel("Non-zero terms")
 
 
-def _name_lines(ax: "Axes", alpha: float, ends: Floats, names: list[str]) -> None:
+def _name_lines(ax: Ax, alpha: float, ends: Floats, names: list[str]) -> None:
     """Write each name to the right of the axes, as near to its line's end as the others allow."""
     low, high = ax.get_ylim()
     gap = min(1.35 * NAME_SIZE / 72 * ax.figure.dpi / ax.bbox.height, 1 / max(len(names), 1))

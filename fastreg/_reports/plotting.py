@@ -1,7 +1,7 @@
 """Chooses and checks a plot of a fitted model."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +9,12 @@ from fastreg._base import Floats, is_integer, quoted
 from fastreg._data.reading import read_scored_rows
 from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import as_table, in_memory
+from fastreg._reports.canvas import Ax
 from fastreg._reports.coefficient_plots import draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 from fastreg._results.partial_dependence import partial_dependence
 from fastreg._results.prediction import wrong_target_count
 from fastreg._results.records import Fitted, PathFit, TrainingInfo
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # The arguments that each kind of plot takes, beside `ax` and `target`.
 _ARGUMENTS = {
@@ -29,7 +27,7 @@ _ARGUMENTS = {
 _NAMED_ROWS, _NAMED_LINES, _MOST_NAMES = 20, 10, 500
 
 
-def plot_model(fitted: Fitted, kind: str | None, ax: "Axes | None", target: Any, **given: Any) -> "Axes":
+def plot_model(fitted: Fitted, kind: str | None, ax: "Ax | None", target: Any, **given: Any) -> Ax:
     """`given` has X, y, column and top."""
     info, fit = fitted.info, fitted.fits[place := fitted.info.place_of(target)]
     kind = ("coefficients" if fit.search is None else "cv") if kind is None else kind
@@ -48,11 +46,11 @@ def plot_model(fitted: Fitted, kind: str | None, ax: "Axes | None", target: Any,
     return mark_path(plot_path(fit.search.path, info, ax, given["top"]), fit.search)
 
 
-def plot_path(path: PathFit, info: TrainingInfo, ax: "Axes | None", top: int | None) -> "Axes":
+def plot_path(path: PathFit, info: TrainingInfo, ax: "Ax | None", top: int | None) -> Ax:
     return draw_path(ax, path, info, _most_names(top, _NAMED_LINES))
 
 
-def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Axes | None", given: dict[str, Any]) -> "Axes":
+def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Ax | None", given: dict[str, Any]) -> Ax:
     info, fit = fitted.info, fitted.fits[place]
     X, targets = _observed(info, place, kind, in_memory(given["X"]), given["y"])
     predictions = info.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]

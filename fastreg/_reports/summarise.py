@@ -16,11 +16,11 @@ from fastreg._results.records import CVResult, Fitted, TargetFit, TrainingInfo
 _QUARTILES = ["Min", "1Q", "Median", "3Q", "Max"]
 
 
-def summarise(estimator: str, fitted: Fitted, confidence: float) -> Summary:
-    """`fitted` has one target."""
+def summarise(estimator: str, fitted: Fitted, target: Any, confidence: float) -> Summary:
+    info = fitted.info.only(place := fitted.info.place_of(target))
     if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {quoted([confidence])}.")
-    info, (fit,), terms = fitted.info, fitted.fits, fitted.info.encoding.terms
+    fit, terms = fitted.fits[place], info.encoding.terms
     figures = _least_squares(info, fit, float(confidence)) if fit.inference else _penalised(info, fit)
     table = pd.DataFrame(figures.pop("table"), pd.Index(["Intercept", *terms], name="term"))
     title = f"{estimator} of {info.target_names[0]}" if info.target_names else estimator

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastreg._base import Floats, Name, quoted
 from fastreg._data.encoding.cells import numbers_of
+from fastreg._data.encoding.effects import UNSEEN, Coded, Factor
 from fastreg._data.encoding.linear_predictor import effects_product
 from fastreg._data.encoding.terms import Encoding
-from fastreg._data.encoding.variables import UNSEEN, Coded, Factor
 from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import Header, Table
 
@@ -35,7 +35,7 @@ def partial_dependence(
     name = _predictor(Header(encoding.columns, named), column)
     terms, source = encoding.terms_of(name), encoding.read(X)
     if isinstance(source, Table):
-        return _in_table(encoding, coefs[terms], source, predictions, name, title(name, named), most_labels)
+        return _in_table(encoding, coefs[terms], source, predictions, name, most_labels)
     stored = source[:, terms]
     values = np.asarray(stored if isinstance(stored, np.ndarray) else stored.toarray(), np.float64).ravel()
     grid = _grid(values)
@@ -52,16 +52,10 @@ def _predictor(predictors: Header, column: Any) -> Name:
 
 
 def _in_table(
-    encoding: Encoding,
-    own_coefs: Floats,
-    table: Table,
-    predictions: Floats,
-    name: Name,
-    caption: str,
-    most_labels: int,
+    encoding: Encoding, own_coefs: Floats, table: Table, predictions: Floats, name: Name, most_labels: int
 ) -> PartialDependence:
     place, (cells, kept) = encoding.columns.index(name), encoding.cells(table)
-    variable = encoding.variables[place]
+    variable, caption = encoding.variables[place], title(name, encoding.feature_names is not None)
     effects = [effect for effect in encoding.effects if name in effect.names]
 
     def own_share(cell: Any, n_rows: int) -> float:

@@ -15,8 +15,6 @@ from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._solvers.solution import Solution
 
-CV_COLUMNS = ("l1_ratio", "relax", "alpha", "mse", "se", "nonzero")
-
 
 @dataclass(slots=True)
 class TrainingInfo:
@@ -29,8 +27,7 @@ class TrainingInfo:
     n_rows: int  # of positive weight
     n_dropped: int
     weight: float
-    # Weighted sums of squares: about the mean with an intercept, else about zero.
-    term_squares: Floats
+    term_squares: Floats  # weighted sums of squares: about the mean with an intercept, else about zero
     target_squares: Floats
 
     @property
@@ -102,7 +99,8 @@ class PathFit:
 class CVResult:
     """How cross-validation chose a penalty."""
 
-    results: dict[str, Floats]  # the CV_COLUMNS, with a value for each point tried
+    COLUMNS = ("l1_ratio", "relax", "alpha", "mse", "se", "nonzero")
+    results: dict[str, Floats]  # the COLUMNS, with a value for each point tried
     best: int  # the point of least error
     within_one_se: int
     chosen: int
@@ -124,9 +122,8 @@ class TargetFit:
     @classmethod
     def at(cls, solution: Solution, point: int | slice, n_terms: int, penalty: ChosenPenalty) -> Self:
         """From a solution whose columns are positions among the terms."""
-        intercept, gap, squares, n_iter = (values[point] for values in solution.figures)
-        figures = intercept.tolist(), gap.tolist(), squares.tolist(), n_iter.astype(int).tolist()
-        return cls(solution.full_coefs(point, n_terms), *figures, None, penalty)
+        intercept, gap, squares, n_iter = [values.tolist()[point] for values in solution.figures]
+        return cls(solution.full_coefs(point, n_terms), intercept, gap, squares, n_iter, None, penalty)
 
 
 @dataclass(slots=True)
@@ -134,10 +131,6 @@ class Fitted:
     info: TrainingInfo
     fits: list[TargetFit]  # one for each target
     worst_gap: float = 0.0  # of every solve, those on folds too. It decides the warning, and is not saved
-
-    def only(self, target: Any) -> "Fitted":
-        place = self.info.place_of(target)
-        return Fitted(self.info.only(place), [self.fits[place]])
 
     def member(self, place: int) -> "Fitted":
         """One group's record, from that of a batch."""

@@ -4,11 +4,10 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from fastreg._data.encoding.effects import Dummies, Effect, SeenPairs, effect_of
+from fastreg._data.encoding.effects import Dummies, Effect, Factor, Number, SeenPairs, Variable, effect_of
 from fastreg._data.encoding.options import HIGHEST_DEGREE, MISSING_POLICIES, UNSEEN_POLICIES
 from fastreg._data.encoding.polynomials import Recurrence
 from fastreg._data.encoding.terms import Encoding
-from fastreg._data.encoding.variables import Factor, Number, Variable
 from fastreg._results.codecs import Codec, plain, record, require
 from fastreg._results.saved_values import COUNT, FINITE, LABELS, NAME
 

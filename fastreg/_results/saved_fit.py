@@ -17,15 +17,7 @@ from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._results.codecs import OUT_OF_RANGE, Codec, fields_of, plain, record, require
 from fastreg._results.file import read_file, write_file
-from fastreg._results.records import (
-    CV_COLUMNS,
-    ChosenPenalty,
-    CVResult,
-    Fitted,
-    PathFit,
-    TargetFit,
-    TrainingInfo,
-)
+from fastreg._results.records import ChosenPenalty, CVResult, Fitted, PathFit, TargetFit, TrainingInfo
 from fastreg._results.saved_encoding import SAVED_ENCODING
 from fastreg._results.saved_parameters import SAVED_PARAMETERS, Configured, configured
 from fastreg._results.saved_values import ARRAY, COUNT, FINITE, FLAG, LABELS, NAME, NUMBER, PLACES, TEXT
@@ -49,6 +41,7 @@ def _path(parameters: Any, alphas: Floats, terms: Indices, coefs: Floats, df: Fl
     _require_sizes(len(alphas), df, *figures.values())
     _require_sizes(len(alphas) * len(terms), coefs)
     solution = Solution(alphas, terms, coefs.reshape(len(alphas), len(terms)), **figures)
+    solution.n_iter = solution.n_iter.astype(int)
     return partial(PathFit, solution, df.copy, parameters)
 
 
@@ -138,10 +131,12 @@ _PATH = record(
     intercepts=_FINITE_ARRAY,
     gaps=ARRAY,
     residual_squares=_SIZES,
-    n_iter=_FINITE_SIZES,
+    n_iter=_FINITE_SIZES.within(0, 2**62),
     df=ARRAY,
 )
-_RESULTS = record(dict, dict, **dict.fromkeys(CV_COLUMNS, _FINITE_SIZES) | {"mse": _SIZES, "se": _SIZES})
+_RESULTS = record(
+    dict, dict, **dict.fromkeys(CVResult.COLUMNS, _FINITE_SIZES) | {"mse": _SIZES, "se": _SIZES}
+)
 _SEARCH = record(
     CVResult,
     results=_RESULTS,

@@ -1,11 +1,9 @@
 """Scores a grid of penalties on held-out rows."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from fastreg._solvers.solution import Solution, join
 from fastreg._solvers.solver import Solver
 
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
+_ALL_ROWS = -1  # in place of a fold's index
 _PERFECT = 1e-26  # beside the grid's first error, one this small is the rounding of y
 _MOST_EXTENSIONS = 30  # each of one decade
 _LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-6  # of a row's leverage from 1
@@ -45,126 +44,117 @@ class CVCurve:
         return CVCurve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap))
 
 
-_Scorer: TypeAlias = Callable[[Floats], CVCurve]
+class CrossValidation(ABC):
+    """For one l1_ratio. A count of `alphas` makes a grid for each target, which grows while that helps."""
+
+    def __init__(self, solver: Solver, alphas: int | Floats, n_folds: int) -> None:
+        self.solver, self.problem, self.n_folds, self._alphas = solver, solver.problem, n_folds, alphas
+        self._owns_grid = isinstance(alphas, int)
+
+    def curve(self, target: int) -> CVCurve:
+        alphas = self._alphas
+        self._require_room(alphas if isinstance(alphas, int) else len(alphas))
+        curve = self._score(target, self.solver.grid(target, alphas) if isinstance(alphas, int) else alphas)
+        for _ in range(_MOST_EXTENSIONS if self._owns_grid else 0):
+            if not self._wants_smaller_alphas(target, curve):
+                break
+            ratio = (grid := curve.path.alphas)[1] / grid[0]
+            self._require_room(len(grid) + (count := int(np.ceil(np.log(0.1) / np.log(ratio)))))
+            more = self._score(target, grid[-1] * ratio ** np.arange(1, count + 1), continues=True)
+            best, curve = curve.mse.min(), curve.extended(more)
+            # Out of digits, leave-one-out returns fewer points, and the path solver a meaningless gap.
+            if len(more.path.alphas) < count or (more.worst_gap > 1 and more.mse.min() >= best):
+                break
+        return curve
+
+    @abstractmethod
+    def _score(self, target: int, alphas: Floats, continues: bool = False) -> CVCurve:
+        """`continues` says that these alphas follow those of the last call."""
+
+    @abstractmethod
+    def _require_room(self, n_alphas: int) -> None: ...
+
+    def _wants_smaller_alphas(self, target: int, curve: CVCurve) -> bool:
+        row, point = curve.best()
+        errors, alphas = curve.mse[row], curve.path.alphas
+        if len(alphas) < 2 or errors[point] <= _PERFECT * errors[0]:
+            return False
+        is_last = point == len(alphas) - 1
+        if is_last and np.log(errors[-2] / errors[-1]) > _STILL_IMPROVING * np.log(alphas[-2] / alphas[-1]):
+            return True
+        return has_headroom(self.solver, target, curve.path.part(slice(-1, None)), errors[point])
 
 
-def cross_validate(
-    solver: Solver, folds: Sequence[Fold] | None, alphas: int | Floats, relax: Sequence[float]
-) -> Iterator[CVCurve]:
-    """A curve for each target in turn. Without folds, it is ridge's leave-one-out."""
-    problem, spec = solver.problem, solver.penalty.spec
+class KFold(CrossValidation):
+    def __init__(self, solver: Solver, alphas: int | Floats, folds: list[Fold], relaxes: list[float]) -> None:
+        super().__init__(solver, alphas, len(folds))
+        self._folds, self._relaxes, self._solvers = folds, relaxes, {_ALL_ROWS: solver}
+        self._keeps = solver.penalty.spec.is_ridge and costs.keeps_fold_spectra(self.problem, len(folds))
 
-    def fold_solver(index: int) -> Solver:
-        return Solver.of((folds or ())[index].training(), spec, solver.stopping)
-
-    if folds and spec.is_ridge and costs.keeps_fold_spectra(problem, len(folds)):
-        fold_solver = functools.cache(fold_solver)
-    for target in range(len(problem.target_squares)):
-        if folds is None:
-            score = _leave_one_out(solver, target, own_grid=isinstance(alphas, int))
-        else:
-            score = _k_fold(solver, folds, fold_solver, target, relax)
-        yield _search(solver, target, alphas, score, partial(_require_room, solver, folds, len(relax)))
-
-
-def _search(
-    solver: Solver, target: int, alphas: int | Floats, score: _Scorer, require_room: Callable[[int], None]
-) -> CVCurve:
-    """A count of alphas makes a grid, which then grows for as long as that helps."""
-    if not isinstance(alphas, int):
-        require_room(len(alphas))
-        return score(alphas)
-    require_room(alphas)
-    curve = score(solver.grid(target, alphas))
-    for _ in range(_MOST_EXTENSIONS):
-        if not _wants_smaller_alphas(solver, target, curve):
-            break
-        grid = curve.path.alphas
-        ratio = grid[1] / grid[0]
-        count = int(np.ceil(np.log(0.1) / np.log(ratio)))
-        require_room(len(grid) + count)
-        more = score(grid[-1] * ratio ** np.arange(1, count + 1))
-        # Out of digits, leave-one-out returns fewer points, and the path solver a meaningless gap.
-        is_spent = len(more.path.alphas) < count or (more.worst_gap > 1 and more.mse.min() >= curve.mse.min())
-        curve = curve.extended(more)
-        if is_spent:
-            break
-    return curve
-
-
-def _require_room(solver: Solver, folds: Sequence[Fold] | None, n_relaxes: int, n_alphas: int) -> None:
-    """Each thread holds a path, and each fold's errors are kept. Leave-one-out holds blocks of rows."""
-    n_tasks = LEAST_BLOCK_ROWS if folds is None else len(folds)
-    n_threads = solver.problem.workers.threads_for(n_tasks * costs.fold_cost(solver.problem, n_alphas))
-    n_errors = 2 * n_threads * LEAST_BLOCK_ROWS if folds is None else 4 * n_relaxes * len(folds)
-    solver.require_room(n_alphas, 1 + min(n_threads, n_tasks), n_errors)
-
-
-def _wants_smaller_alphas(solver: Solver, target: int, curve: CVCurve) -> bool:
-    row, point = curve.best()
-    errors, alphas = curve.mse[row], curve.path.alphas
-    if len(alphas) < 2 or errors[point] <= _PERFECT * errors[0]:
-        return False
-    is_last = point == len(alphas) - 1
-    if is_last and np.log(errors[-2] / errors[-1]) > _STILL_IMPROVING * np.log(alphas[-2] / alphas[-1]):
-        return True
-    return has_headroom(solver, target, curve.path.part(slice(-1, None)), errors[point])
-
-
-def _k_fold(
-    solver: Solver, folds: Sequence[Fold], fold_solver: Callable[[int], Solver], target: int, relax: Any
-) -> _Scorer:
-    """A scorer that can continue each fold's path from where its last call ended."""
-    workers, weights = solver.problem.workers, np.array([fold.weight for fold in folds])
-    # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
-    n_independent = len(folds) / max(1, round(weights.sum() / solver.problem.weight, 9))
-    ends: dict[int, Solution] = {}
-
-    def solve(index: int, own_solver: Solver, alphas: Floats) -> Solution:
-        path = own_solver.path(target, alphas, ends.get(index))
-        ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the whole path alive
-        return path
-
-    def score_fold(index: int, alphas: Floats) -> tuple[Floats, float]:
-        path = solve(index, own_solver := fold_solver(index), alphas)
-        refit = own_solver.refit(target, path) if any(relax) else path
-        errors = [folds[index].errors(own_solver.problem, target, path.blend(refit, own)) for own in relax]
-        return np.array(errors), np.maximum(path.gaps, refit.gaps).max()
-
-    def score(alphas: Floats) -> CVCurve:
-        tasks: list[Callable[[], Any]] = [partial(solve, -1, solver, alphas)]
-        tasks += [partial(score_fold, index, alphas) for index in range(len(folds))]
-        workers.begin_stage(len(tasks) * len(alphas), "alphas")
-        path, *scored = workers.map(call, tasks, len(tasks) * costs.fold_cost(solver.problem, len(alphas)))
-        errors, gaps = zip(*scored, strict=True)
+    def _score(self, target: int, alphas: Floats, continues: bool = False) -> CVCurve:
+        if not continues:
+            self._ends: dict[int, Solution] = {}  # of each path, for more alphas to start from
+        indices, workers = range(_ALL_ROWS, self.n_folds), self.problem.workers
+        workers.begin_stage(len(indices) * len(alphas), "alphas")
+        cost = len(indices) * costs.fold_cost(self.problem, len(alphas))
+        path, *scored = workers.map(partial(self._solve, target, alphas), indices, cost)
+        (errors, gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
         shares = (weights / weights.sum())[:, None, None]
         mse = (shares * errors).sum(axis=0)
         variance = (shares * np.square(errors - mse)).sum(axis=0)
+        # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
+        n_independent = self.n_folds / max(1, round(weights.sum() / self.problem.weight, 9))
         return CVCurve(path, mse, _standard_error(variance, n_independent), max(path.gaps.max(), *gaps))
 
-    return score
+    def _solve(self, target: int, alphas: Floats, index: int) -> Any:
+        """The path on all the rows; or a fold's errors for each relax, and its worst gap."""
+        if (solver := self._solvers.get(index)) is None:
+            solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, self.solver.stopping)
+            if self._keeps:
+                self._solvers[index] = solver
+        path = solver.path(target, alphas, self._ends.get(index))
+        if self._owns_grid:
+            self._ends[index] = path.part(np.arange(len(alphas))[-2:])  # a slice would keep the path alive
+        if index == _ALL_ROWS:
+            return path
+        refit, fold = solver.refit(target, path) if any(self._relaxes) else path, self._folds[index]
+        errors = [fold.errors(solver.problem, target, path.blend(refit, relax)) for relax in self._relaxes]
+        return np.array(errors), np.maximum(path.gaps, refit.gaps).max()
+
+    def _require_room(self, n_alphas: int) -> None:
+        """Each thread holds a path, and each fold's errors are kept."""
+        n_folds = self.n_folds
+        n_threads = self.problem.workers.threads_for(n_folds * costs.fold_cost(self.problem, n_alphas))
+        self.solver.require_room(n_alphas, 1 + min(n_threads, n_folds), 4 * len(self._relaxes) * n_folds)
 
 
-def _leave_one_out(solver: Solver, target: int, own_grid: bool) -> _Scorer:
-    """The closed form divides by 1 - leverage. A grid of our own stops before that loses its digits."""
-    solver.for_leverages = True
-    problem, ridge, widest = solver.problem, solver.ridge, 0.0
+class LeaveOneOut(CrossValidation):
+    """Ridge's closed form divides by 1 - leverage. A grid of our own stops before that loses its digits."""
 
-    def score(alphas: Floats) -> CVCurve:
-        nonlocal widest
+    def __init__(self, solver: Solver, alphas: int | Floats) -> None:
+        super().__init__(solver, alphas, solver.problem.n_rows)
+        solver.for_leverages, self._widest = True, 0.0
+
+    def _score(self, target: int, alphas: Floats, continues: bool = False) -> CVCurve:
+        ridge, weight = self.solver.ridge, self.problem.weight
         squares, fourth_powers, margins = ridge.spectrum.leave_one_out(target, alphas * ridge.scales[target])
-        widest = max(widest, margins.max())
-        if (widest if own_grid else margins.min()) < _LEAST_MARGIN:
+        self._widest = max(self._widest if continues else 0.0, margins.max())
+        if (self._widest if self._owns_grid else margins.min()) < _LEAST_MARGIN:
             raise ValueError(
                 "Leave-one-out is undefined here: some row is fitted exactly whatever its target, by an "
                 "unpenalised term or an alpha near zero. Use larger alphas, or k-fold cross-validation."
             )
-        kept = margins >= (min(_AMPLE_MARGIN, widest) if own_grid else 0)
-        mse, path = squares[None, kept] / problem.weight, solver.path(target, alphas[kept])
-        variance = np.maximum(fourth_powers[kept] / problem.weight - mse**2, 0)
-        return CVCurve(path, mse, _standard_error(variance, problem.n_rows), path.gaps.max(initial=0))
+        kept = margins >= (min(_AMPLE_MARGIN, self._widest) if self._owns_grid else 0)
+        mse, path = squares[None, kept] / weight, self.solver.path(target, alphas[kept])
+        variance = np.maximum(fourth_powers[kept] / weight - mse**2, 0)
+        return CVCurve(path, mse, _standard_error(variance, self.n_folds), path.gaps.max(initial=0))
 
-    return score
+    def _require_room(self, n_alphas: int) -> None:
+        """Each thread holds a block of rows."""
+        n_threads = self.problem.workers.threads_for(
+            LEAST_BLOCK_ROWS * costs.fold_cost(self.problem, n_alphas)
+        )
+        self.solver.require_room(n_alphas, 1 + n_threads, 2 * n_threads * LEAST_BLOCK_ROWS)
 
 
 def _standard_error(variance: Floats, n_folds: float) -> Floats:

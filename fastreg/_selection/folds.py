@@ -40,7 +40,7 @@ class Fold(NamedTuple):
         unexplained -= 2 * held.products[n_terms + target, columns]
         spread = np.maximum(total + np.einsum("ij,ij->i", unexplained, coefs), 0)
         squares = spread + self.weight * mean_residuals**2
-        if not repair_squares(squares, total, held.squares[:n_terms][columns], coefs, from_rows):
+        if not repair_squares(squares, (total, held.squares[:n_terms][columns], coefs), from_rows):
             raise RowsGoneError(
                 "The terms are so nearly dependent, or fit y so closely, that one pass over the chunks lacks "
                 "the digits to cross-validate them. Give fit a list of chunks or a function that returns "

@@ -58,11 +58,6 @@ class Splitting:
         return cls(groups, seed, fold_labels=cv)
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        """The per-row arguments that these folds need."""
-        return {"cv": self.fold_labels, "groups": self.groups}
-
-    @property
     def n_leading(self) -> int:
         return max(_LEADING_ROWS if self.groups is None else _LEADING_GROUPS, self.n_folds or 0)
 

@@ -16,7 +16,7 @@ from fastreg._kernels.blas import matmul
 from fastreg._problem.centred_rows import BLOCK_ROWS
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
-from fastreg._solvers.decompositions import factor
+from fastreg._solvers.linalg import factor
 
 # A column is trusted to these shares of its spread (our arithmetic) and of its mean (15 digits in a file).
 _SPREAD_ROUNDING = 1e-12

@@ -121,9 +121,11 @@ def _gram_pays(data: Dataset, workload: Workload, copies: int) -> bool:
         return not is_iterated and n_sparse <= 6000 and n_terms <= max(n_rows, 32)
     if workload.one_alpha and n_terms > 160 and design.sparse is None and data.n_targets == 1:
         return n_rows * n_terms**2 <= 1e7  # about the overhead of a few working sets
+    if n_terms <= 800:
+        return True
     # Few stored entries make descent on the rows cheap.
     most_sparse = min(max((60 * n_rows * design.entries_per_row) ** 0.5, 1200), 2400)
-    return n_terms <= 800 or (n_terms <= 1.5 * n_rows and n_sparse <= most_sparse)
+    return n_terms <= 1.5 * n_rows and n_sparse <= most_sparse
 
 
 def prefers_one_pass(data: Dataset, n_folds: int) -> bool:

@@ -10,8 +10,8 @@ from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import pivoted_cholesky, pivoted_qr, solve_upper
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
-from fastreg._solvers.decompositions import factor
 from fastreg._solvers.krylov import NormalEquations
+from fastreg._solvers.linalg import factor
 from fastreg._solvers.solution import Solution
 
 _LEAST_PIVOT = 1e-9  # rounding can leave nearly this much of the last of a thousand dummies

@@ -11,7 +11,7 @@ from fastreg._kernels.lapack import solve_tridiagonal
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
-from fastreg._solvers.decompositions import Elimination
+from fastreg._solvers.linalg import Elimination
 
 _VECTORS_AT_ONCE = 16
 _TRIAL_STEPS = 300  # of conjugate gradients, for side questions where a rough answer will do

@@ -1,16 +1,19 @@
-"""Lasso and elastic-net paths: the compiled path solver, on all the terms or on working sets of them."""
+"""Lasso and elastic-net paths, by the compiled path solver on all the terms or on working sets of them."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, lazy
+from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, as_indices, lazy
 from fastreg._kernels.checks import to_entry_alphas
-from fastreg._kernels.path_solver import PathSolver
+from fastreg._kernels.lapack import solve_definite
+from fastreg._kernels.path_solver import GRADIENT_ROUNDING, PathSolver
 from fastreg._kernels.quadratic import GramQuadratic
 from fastreg._problem.forms import Problem
-from fastreg._problem.penalty import Penalty
+from fastreg._problem.penalty import Penalty, is_active
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 from fastreg._solvers.screening import ScreenedPath
@@ -18,6 +21,8 @@ from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.working_set import Quadratics
 
 _NO_CORRELATION = 1e-13  # a correlation this small is what rounding leaves of one that is zero
+_MOST_STEPS = 6
+_LEAST_CONDITIONING = 1e-15  # below it, the step has no good digit
 
 
 class LassoSolver:
@@ -54,11 +59,9 @@ class LassoSolver:
             costs.ran(Method.FACTORED_DESCENT)
         else:
             rounds = min(costs.rounds_before_factoring(problem.rows.design, quadratic.size), max_iter)
-        l1, l2, lower, upper = penalty.l1, self._l2, penalty.lower, penalty.upper
-        if not isinstance(columns, slice):
-            l1, l2, lower, upper = (own.take(columns, -1) for own in (l1, l2, lower, upper))
-        kernel = PathSolver(quadratic, l1, l2, lower, upper, tol, rounds, workers.control)
-        task = partial(method, kernel, *given)
+        arrays: Sequence[Floats] = penalty.l1, self._l2, penalty.lower, penalty.upper
+        arrays = arrays if isinstance(columns, slice) else [own.take(columns, -1) for own in arrays]
+        task = partial(method, PathSolver(quadratic, arrays, tol, rounds, workers.control), *given)
         coefs, gaps, squares, n_iter = workers.run(task, costs.path_cost(quadratic.size, len(alphas)))
         if rounds < max_iter and not gaps.max() <= tol:
             self.quadratics.must_factor = True
@@ -104,3 +107,54 @@ class LassoSolver:
     def _to_entry_alphas(self, neg_gradients: Floats) -> Floats:
         to_entry_alphas(neg_gradients, *self._reciprocal_l1)
         return neg_gradients
+
+
+def refine(problem: Problem, penalty: Penalty, tol: float, target: int, solution: Solution) -> None:
+    """Improve in place each point that missed `tol` through cancellation, by iterative refinement.
+
+    Nearly equal columns get huge, opposed coefficients, so a gradient from the Gram matrix is mostly rounding
+    error, and proves no gap. The rows give the gradient, and the Gram matrix still serves as the Hessian.
+    """
+    columns, total = as_indices(solution.columns, problem.n_terms), problem.target_squares[target]
+    cancels = GRADIENT_ROUNDING * problem.magnitudes(target, columns, solution.coefs) ** 2 > tol * total
+    with suppress(RowsGoneError):
+        for point in np.flatnonzero(cancels & (solution.gaps > tol)).tolist():
+            coefs = solution.full_coefs(point, problem.n_terms)
+            gap = _newton_steps(problem, penalty, tol, target, coefs, solution.alphas[point])
+            if gap < solution.gaps[point]:
+                solution.coefs[point], solution.gaps[point] = coefs[columns], gap
+    solution.intercepts = problem.intercepts(target, columns, solution.coefs)
+
+
+def _newton_steps(
+    problem: Problem, penalty: Penalty, tol: float, target: int, coefs: Floats, alpha: float
+) -> float:
+    """Move the active coefficients in place. Returns the relative gap, or infinity if none is proved.
+
+    The residuals after a Newton step are a dual point, if they leave every other term where it is. Its
+    gap is half the Newton decrement.
+    """
+    lower, upper, total = penalty.lower, penalty.upper, problem.target_squares[target]
+    l1, l2 = alpha * penalty.l1, alpha * penalty.l2(target)
+    can_move = is_active(coefs, lower, upper)
+    active, signs = np.flatnonzero(can_move), np.sign(coefs)
+    if not costs.can_factor(len(active)):
+        return np.inf
+    hessian = problem.gram_on(active) + np.diag(l2[active])
+    for _ in range(_MOST_STEPS):
+        neg_gradient = problem.rows.neg_gradient(target, EVERYTHING, coefs[None])[0][0] - l2 * coefs
+        violations = (neg_gradient - l1 * signs)[active]
+        step = violations[None, None].copy()
+        if solve_definite(hessian[None].copy(), step)[0] < _LEAST_CONDITIONING:
+            return np.inf
+        if (gap := float((violations * step).sum()) / total) <= tol / 10:
+            break
+        coefs[active] += step[0, 0]
+    else:
+        return np.inf
+    neg_gradient += problem.neg_gradient(target, active, step[0])[0][0] - problem.correlations[target]
+    rounding = GRADIENT_ROUNDING * np.sqrt(total * problem.term_squares)
+    would_rise = (neg_gradient - np.where(coefs < 0, -l1, l1) > rounding) & (coefs < upper)
+    would_fall = (neg_gradient + np.where(coefs > 0, -l1, l1) < -rounding) & (coefs > lower)
+    is_feasible = (lower <= coefs) & (coefs <= upper) & ((np.sign(coefs) == signs) | (l1 == 0))
+    return gap if is_feasible.all() and not ((would_rise | would_fall) & ~can_move).any() else np.inf

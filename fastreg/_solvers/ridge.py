@@ -165,7 +165,7 @@ class _Path:
     def __init__(self, target: int, total: float, strengths: Floats, n_columns: int) -> None:
         self.target, self.total, self.strengths, size = target, total, strengths, len(strengths)
         self.coefs, self.gaps = np.zeros((size, n_columns)), np.zeros(size)
-        self.squares, self.n_iter = np.full(size, total), np.ones(size)
+        self.squares, self.n_iter = np.full(size, total), np.ones(size, dtype=int)
         self.is_pending = np.full(size, total > 0 and n_columns > 0)
 
     def pending(self, above: float = -1) -> Iterator[tuple[Indices, float]]:

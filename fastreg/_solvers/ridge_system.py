@@ -10,7 +10,7 @@ from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
 from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty
-from fastreg._solvers.decompositions import NEGLIGIBLE, ColumnSpace, factor, significant, svd_of
+from fastreg._solvers.linalg import NEGLIGIBLE, ColumnSpace, factor, significant, svd_of
 
 # Reciprocal condition numbers. Above the first a solve is right to 8 digits; above the second, one
 # correction from the rows makes it so.

@@ -15,8 +15,7 @@ from fastreg._problem.penalty import Penalty, PenaltySpec
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 from fastreg._solvers.dependence import NullSpace
-from fastreg._solvers.lasso import LassoSolver
-from fastreg._solvers.refinement import refine
+from fastreg._solvers.lasso import LassoSolver, refine
 from fastreg._solvers.ridge import RidgeSolver
 from fastreg._solvers.ridge_system import WELL_CONDITIONED, RidgeSystem
 from fastreg._solvers.solution import Solution, Stopping, join
@@ -82,7 +81,7 @@ class Solver:
             solution.residual_squares = problem.neg_gradient(target, solution.columns, solution.coefs)[1]
         sums = problem.target_squares[target], problem.term_squares[..., solution.columns], solution.coefs
         exactly = partial(problem.exact_squares, target, solution.columns, solution.coefs)
-        repair_squares(solution.residual_squares, *sums, exactly)
+        repair_squares(solution.residual_squares, sums, exactly)
         return solution
 
     def grid(self, target: int, count: int) -> Floats:
@@ -130,7 +129,7 @@ class BatchSolver(Solver):
         _, gaps, squares = system.checked(target, strengths, coefs)
         problem.is_settled &= (conditioning > WELL_CONDITIONED) & (gaps == 0)
         intercepts = problem.intercepts(target, columns, coefs)
-        return Solution(alphas, columns, coefs, intercepts, gaps, squares, np.ones(len(gaps)))
+        return Solution(alphas, columns, coefs, intercepts, gaps, squares, np.ones(len(gaps), dtype=int))
 
     def relaxed(self, target: int, solution: Solution, relax: float) -> Solution:
         solution = super().relaxed(target, solution, relax)

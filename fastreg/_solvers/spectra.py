@@ -10,18 +10,8 @@ from fastreg._base import Floats, Indices, fits_in_memory, lazy, require_memory,
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import Tridiagonal, solve_definite
 from fastreg._problem.forms import GramProblem, Problem
-from fastreg._solvers import costs
-from fastreg._solvers.decompositions import (
-    NEGLIGIBLE,
-    ColumnSpace,
-    Elimination,
-    eigen_of,
-    factor,
-    reciprocal,
-    require_spectrum_room,
-    significant,
-    svd_of,
-)
+from fastreg._solvers import costs, linalg
+from fastreg._solvers.linalg import ColumnSpace, Elimination, reciprocal, significant
 from fastreg._solvers.ridge_system import RidgeFits, RidgeSystem
 
 _WIDEST_GRADING = 1e-7
@@ -56,12 +46,12 @@ class PrimalSpectrum:
     def _diagonalise(self, gram: Floats, sizes: Floats) -> tuple[Floats, Floats, int]:
         """Eigenvalues, eigenvectors and rank. `sizes` is the diagonal before the projection."""
         if not _is_graded(sizes, len(sizes)):
-            values, vectors = eigen_of(self._problem, gram)
+            values, vectors = linalg.eigen_of(self._problem, gram)
             return np.maximum(values, 0), vectors, significant(values, sizes.max(initial=0)).sum()
         norms = np.sqrt(sizes)[:, None]
-        values, vectors = eigen_of(self._problem, gram / norms / norms.T)
+        values, vectors = linalg.eigen_of(self._problem, gram / norms / norms.T)
         kept = significant(values, 1.0)
-        vectors, roots, _ = svd_of(self._problem, norms * vectors * np.sqrt(values * kept))
+        vectors, roots, _ = linalg.svd_of(self._problem, norms * vectors * np.sqrt(values * kept))
         return roots**2, vectors, kept.sum()
 
     def fits(self, target: int, strengths: Floats) -> RidgeFits:
@@ -148,7 +138,7 @@ class DualSpectrum:
         problem, (n_rows, n_projected) = self._problem, self._span.basis.shape
         if _is_graded(self._sizes, n_rows) and fits_in_memory(40.0 * n_rows * problem.n_terms):
             return self._graded_eigen(np.sqrt(self._sizes.sum()))
-        values, vectors = eigen_of(problem, self._kernel_with_span_at(-self._typical_value))
+        values, vectors = linalg.eigen_of(problem, self._kernel_with_span_at(-self._typical_value))
         values = np.maximum(values[n_projected:], 0)
         return values, vectors[:, n_projected:], significant(values, self._typical_value)
 
@@ -158,7 +148,9 @@ class DualSpectrum:
         scaled = self._problem.rows.design.to_array() * np.sqrt(self._inverse_weights)
         terms = self._span.remove_from(scaled.T)
         padding = np.zeros((max(n_rows - len(terms), 0), n_rows))
-        _, roots, vectors = svd_of(self._problem, np.vstack([2 * norm * self._span.basis.T, terms, padding]))
+        _, roots, vectors = linalg.svd_of(
+            self._problem, np.vstack([2 * norm * self._span.basis.T, terms, padding])
+        )
         roots = roots[n_projected:]
         return roots**2, vectors[n_projected:].T, significant(roots, norm)
 
@@ -187,7 +179,7 @@ class DualSpectrum:
         """The duals of every target, and the system's reciprocal condition number."""
         system, duals = self._kernel_with_span_at(self._typical_value), self._targets.copy()
         system[np.diag_indices(len(system))] += strength
-        return duals, factor(self._problem, solve_definite, system[None], duals[None])[0]
+        return duals, linalg.factor(self._problem, solve_definite, system[None], duals[None])[0]
 
     def fits(self, target: int, strengths: Floats, duals: Floats | None = None) -> RidgeFits:
         problem, duals = self._problem, self.duals(target, strengths) if duals is None else duals
@@ -210,7 +202,7 @@ class DualSpectrum:
 
 def _error_sums(residuals: Floats, margins: Floats, roots: Floats) -> Floats:
     """From weighted residuals and 1 - leverage, both rows by strengths and both overwritten."""
-    np.maximum(margins, NEGLIGIBLE, out=margins)
+    np.maximum(margins, linalg.NEGLIGIBLE, out=margins)
     squared = np.square(np.divide(residuals, margins, out=residuals), out=residuals)
     sums = squared.sum(axis=0)
     fourth_powers = matmul(reciprocal(roots**2).T, np.square(squared, out=squared))[0]
@@ -224,5 +216,5 @@ def _is_graded(sizes: Floats, n_rows: int) -> bool:
 
 
 def _tridiagonal_of(problem: Problem, matrix: Floats) -> Tridiagonal:
-    require_spectrum_room(matrix)
+    linalg.require_spectrum_room(matrix)
     return problem.workers.run_lapack(lambda: Tridiagonal(matrix), 4.0 * len(matrix) ** 3)

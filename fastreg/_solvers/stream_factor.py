@@ -7,8 +7,8 @@ from fastreg._kernels.lapack import pivoted_cholesky, solve_upper
 from fastreg._problem.centred_rows import CentredRows, joint_triangle
 from fastreg._problem.forms import GramProblem
 from fastreg._solvers import costs
-from fastreg._solvers.decompositions import factor
 from fastreg._solvers.dependence import Dependence
+from fastreg._solvers.linalg import factor
 
 _CLEAR = 1e-3  # a column is clear of some others if they leave this share of its squares unexplained
 # Residual squares as a share of the sums that they are a difference of. Later rows may lower it a great deal.

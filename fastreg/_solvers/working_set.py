@@ -57,14 +57,14 @@ class Quadratics:
         purpose = f"A working set of {design.n_dense:,} dense columns"
         require_memory(8.0 * design.n_rows * design.n_dense, purpose, "Use a larger alpha or fewer columns.")
         means = np.append(np.zeros(design.n_dense), design.sparse_centres)
-        shared = means, self._problem.weight, squares[:-1]
+        statistics = means, self._problem.weight, squares[:-1]
         if costs.prefers_sparse_gram(design):
             costs.ran(Method.SPARSE_GRAM)
-            return SparseGramQuadratic(design.sparse_gram(), *shared, correlations, squares[-1])
+            return SparseGramQuadratic(design.sparse_gram(), statistics, correlations, squares[-1])
         costs.ran(Method.RESIDUAL_DESCENT)
         sparse = csc_array((design.n_rows, 0)) if design.sparse is None else design.sparse
         target = self._problem.rows.targets(self._target)
-        return ResidualQuadratic(design.dense_array(), sparse, *shared, target, design.root_weights)
+        return ResidualQuadratic(design.dense_array(), sparse, statistics, target, design.root_weights)
 
 
 class WorkingSet:

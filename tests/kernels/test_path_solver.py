@@ -19,15 +19,15 @@ def quadratic_of(form, X, y):
     if form == "Gram":
         return GramQuadratic(np.vstack([Z.T @ Z, y @ Z])[None], np.append(shared[2], y @ y)[None], 0)
     if form == "sparse Gram":
-        return SparseGramQuadratic(scipy.sparse.csc_array(X.T @ X), *shared, y @ Z, y @ y)
+        return SparseGramQuadratic(scipy.sparse.csc_array(X.T @ X), shared, y @ Z, y @ y)
     means[:3] = 0
     sparse = scipy.sparse.csc_array(X[:, 3:])
-    return ResidualQuadratic(np.asfortranarray(Z[:, :3]), sparse, *shared, y, np.ones(len(y)))
+    return ResidualQuadratic(np.asfortranarray(Z[:, :3]), sparse, shared, y, np.ones(len(y)))
 
 
 def solver_for(quadratic, l1, l2, bounds):
     lower, upper = (np.full(quadratic.size, bound, dtype=float) for bound in bounds)
-    return PathSolver(quadratic, l1[None], l2[None], lower, upper, 1e-9, 1000, Control())
+    return PathSolver(quadratic, (l1, l2, lower, upper), 1e-9, 1000, Control())
 
 
 @pytest.mark.parametrize("form", ["Gram", "sparse Gram", "residual"])

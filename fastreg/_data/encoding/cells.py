@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastreg._base import Floats, Indices, Mask, Name, all_finite, counted, quoted
-from fastreg._data.encoding.effects import Cells, Dummies
-from fastreg._data.encoding.variables import UNSEEN, Coded, Factor, Number
+from fastreg._data.encoding.effects import UNSEEN, Cells, Coded, Dummies, Factor, Number
 from fastreg._data.tables.arrays import infinity_error, missing_numbers_error
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.diagnosis import describe_text

@@ -1,7 +1,7 @@
 """The numeric form that every input is reduced to, and how a table's effects are assembled into it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,22 +20,19 @@ class Design:
 
     # float32 or float64, aligned and in native byte order, with any strides. It may have no columns.
     dense: NDArray[Any]
-    # float64 and finite, with valid, sorted indices and no duplicate entries.
-    sparse: "Sparse | None" = None
+    sparse: "Sparse | None" = None  # float64 and finite, with valid, sorted indices and no duplicate entries
     # The term that each stored column holds, dense columns first. None when they are in term order.
     positions: Indices | None = None
+    n_rows: int = field(init=False)
+    n_terms: int = field(init=False)
+    entries_per_row: float = field(init=False)
 
-    @property
-    def n_rows(self) -> int:
-        return self.dense.shape[0]
-
-    @property
-    def n_terms(self) -> int:
-        return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1])
-
-    @property
-    def entries_per_row(self) -> float:
-        return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.nnz / max(self.n_rows, 1))
+    def __post_init__(self) -> None:
+        self.n_rows, self.n_terms = self.dense.shape
+        self.entries_per_row = self.n_terms
+        if self.sparse is not None:
+            self.n_terms += self.sparse.shape[1]
+            self.entries_per_row += self.sparse.nnz / max(self.n_rows, 1)
 
 
 def to_term_order(by_column: Any, positions: Indices | None) -> Any:

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from fastreg._base import Floats, Name, all_finite, counted
+from fastreg._data.encoding.effects import Factor, Number
 from fastreg._data.encoding.options import Options
 from fastreg._data.encoding.polynomials import Points
-from fastreg._data.encoding.variables import Factor, Number
 from fastreg._data.tables.arrays import infinity_error
 from fastreg._data.tables.columns import Label, Labels, Numbers
 
@@ -67,12 +67,9 @@ class NumberSummary:
 
 @dataclass(frozen=True)
 class LabelSummary:
-    # The row count and total weight of each label that occurs.
-    totals: dict[Label, tuple[int, float]]
-    # "text", "labels that are not text", or None if the column has no values.
-    kind: str | None
-    # Whether the dtype or the user says that these are labels.
-    declared: bool = True
+    totals: dict[Label, tuple[int, float]]  # the row count and total weight of each label that occurs
+    kind: str | None  # "text", "labels that are not text", or None if the column has no values
+    declared: bool = True  # whether the dtype or the user says that these are labels
     order: tuple[Label, ...] | None = None
 
     @property

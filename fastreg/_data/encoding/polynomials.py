@@ -9,8 +9,7 @@ import pandas as pd
 from fastreg._base import Floats, require_memory
 
 _TOLERATED_DRIFT = 1e-5
-# Well above the highest degree.
-_MANY_POINTS = 1000
+_MANY_POINTS = 1000  # well above the highest degree
 
 
 @dataclass(frozen=True)

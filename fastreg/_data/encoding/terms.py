@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from fastreg._base import Floats, Indices, Name, Sparse, all_finite, lazy, quoted
 from fastreg._data.encoding.cells import CellReader
 from fastreg._data.encoding.design import Design, assemble
-from fastreg._data.encoding.effects import Cells, Dummies, Effect, effect_of
+from fastreg._data.encoding.effects import Cells, Dummies, Effect, Factor, Number, Variable, effect_of
 from fastreg._data.encoding.linear_predictor import dense_product, effects_product, sparse_product
-from fastreg._data.encoding.variables import Factor, Number, Variable
 from fastreg._data.tables.arrays import as_numbers, require_finite_columns, require_matrix_shape
 from fastreg._data.tables.columns import made_unique, title
 from fastreg._data.tables.sparse import is_sparse, read_sparse

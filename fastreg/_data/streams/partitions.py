@@ -31,7 +31,7 @@ class Partitions(Source):
         for name, value in per_row.items():
             require_same_order(X, value, name)
         self._names = {name: value for name, value in arguments.items() if name not in per_row}
-        # Optimised apart, X and y would each read their common source, and might be sources.cut differently.
+        # Optimised apart, X and y would each read their common source, and might be cut differently.
         self._parts = _delayed_parts(X, optimise=not any(map(is_dask, per_row.values())))
         self._beside = {name: self._aligned(value, name) for name, value in per_row.items()}
         self.is_weighted = arguments.get("sample_weight") is not None

@@ -10,8 +10,7 @@ from fastreg._data.tables.arrays import as_array
 from fastreg._data.tables.sparse import is_sparse, read_sparse
 from fastreg._data.tables.table import is_columnar, is_instance, take_rows
 
-# X, and perhaps y and the weights.
-Pieces: TypeAlias = tuple[Any, ...]
+Pieces: TypeAlias = tuple[Any, ...]  # X, and perhaps y and the weights
 
 _ENOUGH_ROWS = 4096
 _MOST_POOLED = 512  # chunks

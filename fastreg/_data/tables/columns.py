@@ -14,8 +14,7 @@ from pandas.api.types import infer_dtype
 
 from fastreg._base import Floats, Indices, Mask, Name, quoted
 
-# None is the missing label.
-Label: TypeAlias = str | int | float | bool | None
+Label: TypeAlias = str | int | float | bool | None  # None is the missing label
 # "text" was only inferred to be labels. "ordered" is declared too, and the labels are in the levels' order.
 Origin: TypeAlias = Literal["text", "declared", "ordered"]
 
@@ -26,8 +25,7 @@ _PADDING = " \t\r\n\u00a0\ufeff"
 
 @dataclass(slots=True)
 class Numbers:
-    # NaN where a value is missing.
-    values: Floats
+    values: Floats  # NaN where a value is missing
     boolean: bool = False
 
     def missing(self) -> Mask:
@@ -42,8 +40,7 @@ class Numbers:
 
 @dataclass(slots=True)
 class Labels:
-    # Each row's position in `labels`, which are distinct but need not all occur.
-    codes: Indices
+    codes: Indices  # each row's position in `labels`, which are distinct but need not all occur
     labels: list[Label]
     origin: Origin
 

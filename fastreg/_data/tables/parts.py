@@ -1,12 +1,13 @@
 """Many sets of rows from one table, which is read only once."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base import Indices, Name, lazy
+from fastreg._base import Indices, Name
 from fastreg._data.tables.columns import Column, Labels, Numbers
 from fastreg._data.tables.table import Header, Table
 
@@ -18,28 +19,20 @@ class ReadOnce(Table):
         self.header = Header([name for name in table.header.names if name not in hidden])
         self._table, self.n_rows, self.index = table, table.n_rows, table.index
         self.stored_index = table.stored_index
-        self._values: dict[Name, Any] = {}
-        self._columns: dict[tuple[Name, bool], Column] = {}
+        self._values, self._column = functools.cache(table.values), functools.cache(table.column)
+        self._precisions = functools.cache(table.precisions)
 
     def values(self, name: Name) -> Any:
-        if name not in self._values:
-            self._values[name] = self._table.values(name)
-        return self._values[name]
+        return self._values(name)
 
     def column(self, name: Name, as_labels: bool = False) -> Column:
-        if (name, as_labels) not in self._columns:
-            self._columns[name, as_labels] = self._table.column(name, as_labels)
-        return self._columns[name, as_labels]
+        return self._column(name, as_labels)
 
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
         return self._table.matrix(names)
 
     def precisions(self) -> dict[Name, float]:
-        return self._precisions
-
-    @lazy
-    def _precisions(self) -> dict[Name, float]:
-        return self._table.precisions()
+        return self._precisions()
 
 
 class TablePart(Table):

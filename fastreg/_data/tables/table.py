@@ -55,8 +55,7 @@ class Table(ABC):
     header: Header
     n_rows: int
     index: "pd.Index[Any] | None" = None
-    # The columns in which Arrow or Parquet stored a pandas index.
-    stored_index: Sequence[Name] = ()
+    stored_index: Sequence[Name] = ()  # the columns in which Arrow or Parquet stored a pandas index
 
     @abstractmethod
     def values(self, name: Name) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import pairwise, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ from fastreg._problem.stream_state import StreamState, SufficientStats, require_
 from fastreg._selection.splitting import Splitting
 from fastreg._solvers.stream_factor import may_lose_digits, root_of
 
+_Number: TypeAlias = Callable[["Units"], "Numbering"]  # reserves the numbers of a chunk's rows or groups
+
 
 class Units(NamedTuple):
     """What one chunk has to deal to the folds: its rows, or its groups in order of appearance."""
@@ -38,8 +40,7 @@ class Numbering:
 
     n_rows: int = 0
     groups: dict[Hashable, int] = field(default_factory=dict)
-    # Of the whole source, where that is known beforehand.
-    n_units: int | None = None
+    n_units: int | None = None  # of the whole source, where that is known beforehand
 
     def reserve(self, units: Units) -> "Numbering":
         """Count the next chunk, and return what it needs to know of its numbers."""
@@ -79,11 +80,9 @@ class ChunkReader:
         distinct = None if groups is None else pd.unique(groups).tolist()
         return FirstPass(columns, {partition: Units(columns.n_rows, distinct)})
 
-    def read(
-        self, chunk: Chunk, workers: Workers, number: Callable[[Units], Numbering] | None = None
-    ) -> StreamState:
+    def read(self, chunk: Chunk, workers: Workers, number: _Number | None = None) -> StreamState:
         data, columns, keys = read_chunk(chunk, self.encoder, self.columns)
-        design, arguments = data.design, data.arguments.without_rows()
+        design, arguments = data.design, data.arguments.take(np.empty(0, np.intp))
         if data.n_rows == 0 or design.n_terms == 0:
             return StreamState(columns, arguments, (), {})
         are_text = {name: isinstance(data.values(name)[0], str) for name in data.arguments.values}
@@ -117,9 +116,7 @@ class ChunkReader:
             rows = data.take(slice(*ends))
             yield SufficientStats(moments, root_of(problem(moments, rows)) if has_roots else None)
 
-    def _folds(
-        self, dataset: Dataset, number: Callable[[Units], Numbering] | None
-    ) -> tuple[list[Any], Partition]:
+    def _folds(self, dataset: Dataset, number: _Number | None) -> tuple[list[Any], Partition]:
         if self.splitting is None:
             codes, labels = pd.factorize(dataset.values("cv"))
             return labels.tolist(), Partition.from_codes(codes)
@@ -133,7 +130,7 @@ class ChunkReader:
         return (least + np.flatnonzero(np.bincount(places))).tolist(), Partition.from_codes(places)
 
 
-def _unit_numbers(dataset: Dataset, number: Callable[[Units], Numbering]) -> tuple[Indices, int | None]:
+def _unit_numbers(dataset: Dataset, number: _Number) -> tuple[Indices, int | None]:
     """The number of each row or of its group, and how many the whole source has, if that is known."""
     n_rows = dataset.n_rows
     if "groups" not in dataset.arguments.values:

@@ -124,8 +124,8 @@ class InMemory(Training):
         is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
         if moments is None or not is_plain or moments.n_terms > _MOST_REMEMBERED_TERMS:
             return None
-        arguments, stats = self.arguments.without_rows(), SufficientStats(moments)
-        return PlainState(encoding.features, arguments, self._data.n_rows, self.positions, stats)
+        targets = self.arguments.target_names, self.arguments.single_target
+        return PlainState(encoding.features, targets, self._data.n_rows, self.positions, moments)
 
 
 class Batched(InMemory):
