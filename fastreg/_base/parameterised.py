@@ -3,8 +3,10 @@
 import functools
 import inspect
 import reprlib
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, field, make_dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from fastreg._base.messages import suggestion
 
@@ -12,11 +14,20 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
 
 
+@dataclass_transform(eq_default=False)
 class Parameterised:
-    """An object whose constructor stores each argument, unchanged, under the argument's name."""
+    """An object whose constructor stores each argument, unchanged, under the argument's name.
+
+    The package's own subclasses declare their parameters as a dataclass does its fields.
+    """
 
     # The class whose defaults an argument of None stands for, so that `encoder__degree` can be set on it.
     _nested: ClassVar[dict[str, type["Parameterised"]]] = {}
+    _parameters: ClassVar[Mapping[str, Any]] = {}  # if not empty, it gives the order of the signature
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("fastreg."):
+            cls.__init__ = _constructor(cls, cls._parameters)  # type: ignore[method-assign]
 
     @classmethod
     @functools.cache
@@ -62,3 +73,19 @@ class Parameterised:
 
 def is_integer(value: object) -> bool:
     return isinstance(value, int | Integral) and type(value) is not bool
+
+
+def _constructor(kind: type, order: Iterable[str]) -> Any:
+    """An `__init__` that stores the parameters which a class and its bases declare.
+
+    The class does not itself become a dataclass: Dask would then take two fits with equal parameters as one.
+    """
+    declared = {}
+    for ancestor in reversed(kind.__mro__):
+        is_keyword = False
+        for name, hint in inspect.get_annotations(ancestor).items():
+            is_keyword |= hint is KW_ONLY
+            if not name.startswith("_"):
+                declared[name] = name, hint, field(default=getattr(kind, name), kw_only=is_keyword)
+    in_order = [declared[name] for name in order or declared if name in declared]
+    return vars(make_dataclass(kind.__name__, in_order, repr=False, eq=False))["__init__"]

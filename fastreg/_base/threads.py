@@ -1,26 +1,130 @@
-"""Runs tasks on other threads, each under the BLAS limits of the thread that handed it over.
-
-ThreadPoolExecutor will not do: it refuses work once the main thread has ended, though others may go on.
-"""
+"""Runs tasks on other threads, and holds BLAS to one thread meanwhile."""
 
 import atexit
-import functools
+import os
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, cached_property, partial
 from queue import SimpleQueue
+from typing import Any, TypeAlias
 
-from fastreg._base.blas_threads import Counts, counts_of_this_thread, set_counts
 from fastreg._base.types import Result
 
+# Importing threadpoolctl sets this variable, which hides a clash between two OpenMP runtimes.
+_WAS_SET = "KMP_DUPLICATE_LIB_OK" in os.environ
+
+from threadpoolctl import ThreadpoolController  # noqa: E402
+
+if not _WAS_SET:
+    os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
+
+Counts: TypeAlias = list[tuple[Any, int]]  # libraries, each with a number of threads
 _DETACHED_NAME = "fastreg-detached"
 
 
+def loaded_libraries() -> list[Any]:
+    """threadpoolctl's controller for each."""
+    return ThreadpoolController().lib_controllers
+
+
+@cache
+def _libraries() -> tuple[list[Any], list[Any]]:
+    """Those with one count for the whole process, and those with a count for each calling thread."""
+    loaded = loaded_libraries()
+    shared, per_thread = [], []
+    for library in (library for library in loaded if library.user_api == "blas"):
+        if library.internal_api == "openblas" and library.threading_layer == "openmp":
+            per_thread += [runtime for runtime in loaded if runtime.user_api == "openmp"]
+        if "MKL_Set_Num_Threads_Local" in getattr(library, "check_symbols", ()):
+            per_thread.append(library)
+        else:
+            shared.append(library)
+    return shared, per_thread
+
+
+def counts_of_this_thread() -> Counts:
+    """What a new thread must be given, because it starts from the libraries' defaults."""
+    return _read_counts(_libraries()[1])
+
+
+def set_counts(counts: Counts) -> None:
+    for library, count in counts:
+        # From threadpoolctl 3.8, the first thread to call set_num_threads owns OpenBLAS's count, and calls
+        # from other threads do nothing. Fits start and end on any thread, and must not own what users set.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
+def _read_counts(libraries: list[Any]) -> Counts:
+    return [(library, library.num_threads) for library in libraries]
+
+
+def _limit(libraries: list[Any]) -> Counts:
+    """Returns the counts that it replaced."""
+    found = [(library, count) for library, count in _read_counts(libraries) if count != 1]
+    set_counts([(library, 1) for library, _ in found])
+    return found
+
+
+def _restore(found: Counts) -> None:
+    """A count that is no longer 1 was set by the user in the meantime, and stays."""
+    set_counts([(library, count) for library, count in found if library.num_threads == 1])
+
+
+class BlasLimit:
+    """The first holder limits a count and the last restores it: of the process, and of each thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders: dict[object, int] = {}  # with their threads
+        self._shared: Counts = []
+        self._by_thread: dict[int, Counts] = {}
+        if hasattr(os, "register_at_fork"):
+            # A fork waits for the lock, so that no child sees the limit half set.
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_holders,
+            )
+
+    def hold(self, holder: object) -> None:
+        with self._lock:
+            (shared, per_thread), thread = _libraries(), threading.get_ident()
+            # In this order, because an OpenBLAS that follows OpenMP then has nothing left to limit.
+            if thread not in self._by_thread:
+                self._by_thread[thread] = _limit(per_thread)
+            if not self._holders:
+                self._shared = _limit(shared)
+            self._holders[holder] = thread
+
+    def release(self, holder: object) -> None:
+        """Call it on the thread that called `hold`."""
+        with self._lock:
+            self._holders.pop(holder, None)
+            if (thread := threading.get_ident()) not in self._holders.values():
+                _restore(self._by_thread.pop(thread, []))
+            if not self._holders:
+                _restore(self._shared)
+                self._shared = []
+
+    def _forget_holders(self) -> None:
+        # The fits that held the limit do not go on in a forked child.
+        self._holders.clear()
+        self._lock.release()
+        self.release(None)
+        self._by_thread.clear()
+
+
+BLAS_LIMIT = BlasLimit()
+
+
 class Pool:
-    """Up to `size` threads, started as tasks need them."""
+    """Up to `size` threads, started as tasks need them, each under the BLAS limits of the submitting thread.
+
+    ThreadPoolExecutor will not do: it refuses work once the main thread has ended, though others may go on.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -79,10 +183,10 @@ def _wait_for_detached() -> None:
             thread.join()
 
 
-class lazy(functools.cached_property[Result]):
+class lazy(cached_property[Result]):
     """A cached property without the lock that Python 3.11 shares between all instances.
 
     That lock makes folds on different threads take turns, and deadlocks a value that waits for Dask.
     """
 
-    lock = property(lambda _: nullcontext(), lambda *_: None)
+    lock = property(lambda _: nullcontext(), lambda *_: None)  # the setter drops the real one

@@ -8,11 +8,10 @@ from itertools import pairwise
 from operator import call
 from typing import Self
 
-from fastreg._base.blas_threads import BLAS_LIMIT
 from fastreg._base.control import Control
 from fastreg._base.limits import available_cores, visible_cores
 from fastreg._base.progress import Progress
-from fastreg._base.threads import Pool, start_detached
+from fastreg._base.threads import BLAS_LIMIT, Pool, start_detached
 from fastreg._base.types import Item, Result
 
 # Costs are rough counts of floating-point operations; reading a number from memory counts as 20.

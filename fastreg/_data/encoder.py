@@ -90,19 +90,13 @@ class Encoder(HasEncoding):
     ['price', 'price^2', 'store[a]', 'store[b]']
     """
 
-    missing: str
-
-    def __init__(
-        self,
-        exclude: Sequence[Hashable] = (),
-        categorical: Sequence[Hashable] = (),
-        degree: int | Mapping[Any, int] = 1,
-        basis: Literal["orthogonal", "raw"] = "orthogonal",
-        interactions: Sequence[tuple[Hashable, Hashable]] = (),
-        missing: Literal["error", "impute", "drop"] = "error",
-        unseen: Literal["error", "average", "nan"] = "error",
-    ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if value is not self})
+    exclude: Sequence[Hashable] = ()
+    categorical: Sequence[Hashable] = ()
+    degree: int | Mapping[Any, int] = 1
+    basis: Literal["orthogonal", "raw"] = "orthogonal"
+    interactions: Sequence[tuple[Hashable, Hashable]] = ()
+    missing: Literal["error", "impute", "drop"] = "error"
+    unseen: Literal["error", "average", "nan"] = "error"
 
     def fit(self, X: InMemoryData, y: RowValues = None) -> Self:
         """Learn levels, means and polynomials. If `y` names columns of X, they are not predictors."""

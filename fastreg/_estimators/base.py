@@ -5,17 +5,16 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from fastreg._base import Floats, Workers, not_fitted, quoted
 from fastreg._base.argument_types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
-from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.streams.sources import Chunk
-from fastreg._estimators.parameters import PARAMETERS, Accepted, check, constructor, document
+from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document
 from fastreg._estimators.protocol import Regressor
 from fastreg._estimators.training.training_sets import Request, Training, read_training
 from fastreg._reports.plotting import plot_model
@@ -29,16 +28,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass_transform(eq_default=False)
 class Estimator(Regressor, ABC):
     """A fit makes a `Request`, reads it into a `Training`, solves that, and keeps the `Fitted` record.
 
-    A subclass supplies `_solve`, and declares its parameters as a dataclass does its fields.
+    A subclass supplies `_solve`.
     """
 
     _: KW_ONLY
     fit_intercept: bool = True
-    encoder: Encoder | None = None
     n_jobs: int | None = None
     progress: ShowProgress = "auto"
 
@@ -47,12 +44,10 @@ class Estimator(Regressor, ABC):
     _own_defaults: ClassVar[dict[str, Any]]
     # Whether `_solve` can take a `Batched` training set. Otherwise `fit_groups` fits one group at a time.
     _solves_batches: ClassVar[bool] = False
-    # Replaced whole at the end of a fit, so that an error or Ctrl-C leaves the estimator as it was.
-    _state = cast(Fitted | None, None)
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if cls.__module__.startswith("fastreg."):
-            cls.__init__ = constructor(cls)  # type: ignore[method-assign]
             cls._own_defaults = cls._defaults()
             document(cls, cls._own_defaults)
 
@@ -171,7 +166,7 @@ class Estimator(Regressor, ABC):
         path : str or path-like
             An earlier file there is replaced in one step, and survives a failure.
         """
-        write_model(path, self, [self._fitted])
+        write_model(path, self, [self._fitted], groups=None)
 
     @property
     def coefficients(self) -> Any:

@@ -16,8 +16,7 @@ from fastreg._estimators.base import Estimator
 from fastreg._estimators.cross_validated import CrossValidated
 from fastreg._estimators.grouped_models import GroupedModels, require_table
 from fastreg._estimators.training.training_sets import Batched, InMemory, Request
-from fastreg._results.cohorts import Members, cohorts_of
-from fastreg._results.records import Fitted
+from fastreg._results.records import Fitted, Members, cohorts_of
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 

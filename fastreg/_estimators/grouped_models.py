@@ -10,13 +10,11 @@ import pandas as pd
 from fastreg._base import Floats, Indices, counted, lazy, quoted, require_memory
 from fastreg._base.argument_types import FilePath, Shaped
 from fastreg._data.encoding.effects import UNSEEN
-from fastreg._data.groups import Keys, lacks_key
+from fastreg._data.groups import Keys, ReadOnce, TablePart, lacks_key
 from fastreg._data.splits import Partition
-from fastreg._data.tables.parts import ReadOnce, TablePart
 from fastreg._data.tables.table import Table, as_table
 from fastreg._estimators.base import Estimator
-from fastreg._results.cohorts import Cohort, all_terms
-from fastreg._results.records import Fitted, TrainingInfo
+from fastreg._results.records import Cohort, Fitted, TrainingInfo, all_terms
 from fastreg._results.saved_fit import SavedGroups, write_model
 
 _NO_COHORT = -1

@@ -14,8 +14,7 @@ from fastreg._estimators.grouped_models import GroupedModels
 from fastreg._estimators.linear_regression import LinearRegression
 from fastreg._estimators.penalised import Penalised
 from fastreg._results.codecs import require
-from fastreg._results.cohorts import Members, cohorts_of
-from fastreg._results.records import Fitted, TargetFit
+from fastreg._results.records import Fitted, Members, TargetFit, cohorts_of
 from fastreg._results.saved_fit import SavedGroups, read_model
 from fastreg._results.saved_parameters import configured
 

@@ -44,7 +44,6 @@ progress : bool or "auto"
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, field, make_dataclass
 from math import inf
 from numbers import Real
 from typing import Any, TypeAlias
@@ -120,21 +119,6 @@ CV_PARAMETERS = PARAMETERS | dict.fromkeys(["l1_ratio", "relax"], _SHARES)
 def check(name: str, value: Any, parameters: dict[str, Accepted | None] = PARAMETERS) -> None:
     if (accepted := parameters[name]) and not accepted[0](value):
         raise invalid(name, value, accepted[1])
-
-
-def constructor(kind: type) -> Any:
-    """An `__init__` that stores the parameters which a class and its bases declare.
-
-    The class does not itself become a dataclass: Dask would then take two fits with equal parameters as one.
-    """
-    declared = {}
-    for ancestor in reversed(kind.__mro__):
-        is_keyword = False
-        for name, hint in inspect.get_annotations(ancestor).items():
-            is_keyword |= hint is KW_ONLY
-            declared[name] = name, hint, field(default=getattr(kind, name, None), kw_only=is_keyword)
-    in_order = [declared[name] for name in PARAMETERS if name in declared]
-    return vars(make_dataclass(kind.__name__, in_order, repr=False, eq=False))["__init__"]
 
 
 def document(kind: type, defaults: Mapping[str, Any]) -> None:

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self, cast
 
 from fastreg._base import Parameterised, suggestion
 from fastreg._data.encoder import Encoder, HasEncoding
@@ -12,9 +13,11 @@ _ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
 class Regressor(HasEncoding):
-    encoder: Encoder | None
-    _state: Fitted | None
-    _metadata_request: Any  # under this name, scikit-learn's clone carries it over
+    _: KW_ONLY
+    encoder: Encoder | None = None
+
+    # Replaced whole at the end of a fit, so that an error or Ctrl-C leaves the estimator as it was.
+    _state = cast(Fitted | None, None)
     _nested: ClassVar[dict[str, type[Parameterised]]] = {"encoder": Encoder}
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
@@ -72,5 +75,5 @@ class Regressor(HasEncoding):
                 hint = suggestion(name, names) if names else "There is no such method."
                 raise TypeError(f"{type(self).__name__}.{method} takes no {name!r}. {hint}")
             getattr(request, method).add_request(param=name, alias=alias)
-        self._metadata_request = request
+        self._metadata_request: Any = request  # under this name, scikit-learn's clone carries it over
         return self

@@ -227,15 +227,15 @@ cdef class Accumulator:
             entry(self.products, i, term)[0] = 0
 
 
-def sum_moments(dense, sparse, targets, weights, rows, edges, Control control):
+def sum_moments(data, rows, edges, Control control):
     """The moments of each set rows[edges[i]:edges[i + 1]], stacked along a first axis.
 
-    `sparse` is None or the (row starts, columns, values, column count) of a CSR block. Returns the
-    weights, origins, offsets, squares and products that `Moments` describes.
+    `data` is the dense block, the sparse one, the targets and the weights. The sparse block is None, or the
+    (row starts, columns, values, column count) of a CSR array. Returns the fields of `Moments`.
     """
-    cdef Accumulator accumulator = Accumulator(dense, sparse, targets, weights)
+    cdef Accumulator accumulator = Accumulator(*data)
     rows = as_places(rows)
-    return accumulator.sum_sets(as_span(rows, dense.shape[0]), as_places(edges), control)
+    return accumulator.sum_sets(as_span(rows, len(data[0])), as_places(edges), control)
 
 
 def merge_products(

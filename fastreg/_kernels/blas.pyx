@@ -6,7 +6,7 @@ wrappers hold the GIL, so a fit does its dense algebra here.
 
 import numpy as np
 
-from fastreg._base.blas_threads import loaded_libraries
+from fastreg._base.threads import loaded_libraries
 
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf

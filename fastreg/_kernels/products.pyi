@@ -6,13 +6,7 @@ from fastreg._base import Control, Floats, Indices
 
 class CentredBlock:
     def __init__(
-        self,
-        dense: NDArray[Any],
-        rows: Indices | slice,
-        columns: Indices | slice,
-        centres: Floats,
-        root_weights: Floats | None,
-        control: Control,
+        self, dense: Any, selections: Any, centres: Floats, root_weights: Floats | None, control: Control
     ) -> None: ...
     def to_array(self) -> Floats: ...
     def combine(self, coefs: Floats, out: Floats) -> None: ...

@@ -25,7 +25,7 @@ ctypedef fused Index:
 
 @cython.final
 cdef class CentredBlock:
-    """Z = (dense[rows, columns] - centres) * root_weights[:, None]. One thread uses it at a time."""
+    """Z = (dense[selections] - centres) * root_weights[:, None]. One thread uses it at a time."""
 
     cdef Strided source
     cdef Span rows, columns
@@ -37,8 +37,8 @@ cdef class CentredBlock:
     cdef Py_ssize_t tile_rows, tile_columns, tiles_across, n_tiles
     cdef Py_ssize_t top, left  # where in Z the last loaded tile lies
 
-    def __init__(self, dense, rows, columns, centres, root_weights, Control control):
-        rows, columns = as_places(rows), as_places(columns)
+    def __init__(self, dense, selections, centres, root_weights, Control control):
+        rows, columns = as_places(selections[0]), as_places(selections[1])
         self.owners = dense, rows, columns
         self.source = as_strided(dense)
         self.rows, self.columns = as_span(rows, dense.shape[0]), as_span(columns, dense.shape[1])

@@ -180,4 +180,4 @@ class CentredDesign:
         roots = self.root_weights[rows] if self.weighted else None
         stored_rows, centres = narrow(self.rows, rows, len(self.dense)), self.centres[: self.n_dense][columns]
         stored_columns = narrow(self.dense_columns, columns, self.dense.shape[1])
-        return CentredBlock(self.dense, stored_rows, stored_columns, centres, roots, self.workers.control)
+        return CentredBlock(self.dense, (stored_rows, stored_columns), centres, roots, self.workers.control)

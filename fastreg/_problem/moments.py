@@ -87,11 +87,10 @@ def stacked_moments(data: Dataset, edges: Indices, workers: Workers) -> list[Mom
         block = design.sparse.tocsr()
         starts, columns = block.indptr.astype(np.intp, copy=False), block.indices.astype(np.intc, copy=False)
         sparse = (*map(np.ascontiguousarray, (starts, columns, block.data)), block.shape[1])
+    arrays = design.dense, sparse, data.arguments.targets, data.arguments.weights
 
     def sum_share(share: slice) -> Moments:
-        own_edges = edges[share.start : share.stop + 1]
-        arrays = (design.dense, sparse, data.arguments.targets, data.arguments.weights, data.rows, own_edges)
-        return Moments(*sum_moments(*arrays, workers.control))
+        return Moments(*sum_moments(arrays, data.rows, edges[share.start : share.stop + 1], workers.control))
 
     return workers.map(sum_share, workers.split(n_sets, cost), cost)
 

@@ -74,12 +74,12 @@ def _interaction_fields(effect: Effect) -> dict[str, Any]:
 
 
 _POSITIVE = FINITE.within(math.ulp(0))
-_NAMES, _N_FEATURES = (NAME.listed().distinct("columns"), COUNT.within(1, _MOST_FEATURES - 1))
-_SHARES, _PAIRS = (FINITE.within(0).listed().or_null(), COUNT.listed())
+_NAMES, _N_FEATURES = NAME.listed().distinct("columns"), COUNT.within(1, _MOST_FEATURES - 1)
+_SHARES, _PAIRS = FINITE.within(0).listed().or_null(), COUNT.listed()
 _RECURRENCE = record(
     Recurrence, centre=FINITE, scale=_POSITIVE, shifts=FINITE.listed(), norms=_POSITIVE.listed()
 )
-_DEGREE, _LEVELS = (COUNT.within(1, HIGHEST_DEGREE), LABELS.distinct("levels"))
+_DEGREE, _LEVELS = COUNT.within(1, HIGHEST_DEGREE), LABELS.distinct("levels")
 _NUMBER = record(Number, name=NAME, degree=_DEGREE, recurrence=_RECURRENCE.or_null(), fill=FINITE.or_null())
 _FACTOR = record(Factor, name=NAME, levels=_LEVELS, baseline=COUNT.or_null(), shares=_SHARES)
 _VARIABLE = Codec(

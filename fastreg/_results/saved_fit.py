@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -36,13 +36,13 @@ def _penalty_fields(penalty: ChosenPenalty) -> dict[str, Any]:
 
 
 def _path(parameters: Any, alphas: Floats, terms: Indices, coefs: Floats, df: Floats, **figures: Any) -> Any:
-    """A `PathFit` that still lacks its penalty, which is saved with the chosen fit."""
+    """A `PathFit`. Its penalty is saved with the chosen fit, and `_finish_search` fills it in."""
     require(len(alphas) and (np.diff(alphas) <= 0).all(), "a path's alphas are absent or do not fall")
     _require_sizes(len(alphas), df, *figures.values())
     _require_sizes(len(alphas) * len(terms), coefs)
     solution = Solution(alphas, terms, coefs.reshape(len(alphas), len(terms)), **figures)
     solution.n_iter = solution.n_iter.astype(int)
-    return partial(PathFit, solution, df.copy, parameters)
+    return PathFit(solution, df.copy, parameters, cast(ChosenPenalty, None))
 
 
 def _path_fields(path: PathFit) -> dict[str, Any]:
@@ -51,7 +51,6 @@ def _path_fields(path: PathFit) -> dict[str, Any]:
 
 
 def _inference(unit_errors: Floats, aliased: Any, residual_quantiles: Floats | None) -> Inference:
-    _require_sizes(5, residual_quantiles)
     parents = {term: family["parents"] for family in aliased for term in family["terms"].tolist()}
     return Inference(unit_errors, dict(sorted(parents.items())), residual_quantiles)
 
@@ -83,11 +82,11 @@ def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit],
     return Fitted(info, fits)
 
 
-def _finish_search(search: Any, penalty: ChosenPenalty | None, n_terms: int) -> None:
-    results, search.path = search.results, search.path(penalty)
+def _finish_search(search: CVResult, penalty: Any, n_terms: int) -> None:
+    results, search.path.penalty = search.results, penalty
     _require_sizes(size := len(results["alpha"]), *results.values())
     require(max(search.best, search.within_one_se, search.chosen) < size, OUT_OF_RANGE)
-    require(search.path.solution.columns.max(initial=-1) < n_terms, OUT_OF_RANGE)
+    require(np.max(as_indices(search.path.solution.columns, 0), initial=-1) < n_terms, OUT_OF_RANGE)
     require(results["nonzero"].max() <= n_terms, "a count of terms is out of range")
     results["nonzero"] = results["nonzero"].astype(np.intp)
 
@@ -134,26 +133,15 @@ _PATH = record(
     n_iter=_FINITE_SIZES.within(0, 2**62),
     df=ARRAY,
 )
-_RESULTS = record(
-    dict, dict, **dict.fromkeys(CVResult.COLUMNS, _FINITE_SIZES) | {"mse": _SIZES, "se": _SIZES}
-)
-_SEARCH = record(
-    CVResult,
-    results=_RESULTS,
-    best=COUNT,
-    within_one_se=COUNT,
-    chosen=COUNT,
-    n_folds=COUNT.within(1),
-    path=_PATH,
-)
+_ERRORS = dict.fromkeys(["mse", "se"], _SIZES)
+_POINTS = dict.fromkeys(["best", "within_one_se", "chosen"], COUNT)
+_RESULTS = record(dict, dict, **dict.fromkeys(CVResult.COLUMNS, _FINITE_SIZES) | _ERRORS)
+_SEARCH = record(CVResult, None, results=_RESULTS, **_POINTS, n_folds=COUNT.within(1), path=_PATH)
 _PARENT = plain(int, lambda saved: type(saved) is int and saved >= INTERCEPT)
+_QUARTILES = _FINITE_ARRAY.where(lambda values: len(values) == 5, "expected 5 values").or_null()
 _FAMILIES = record(dict, dict, terms=PLACES, parents=_PARENT.listed(list)).listed()
 _INFERENCE = record(
-    _inference,
-    _inference_fields,
-    unit_errors=_SIZES,
-    aliased=_FAMILIES,
-    residual_quantiles=_FINITE_ARRAY.or_null(),
+    _inference, _inference_fields, unit_errors=_SIZES, aliased=_FAMILIES, residual_quantiles=_QUARTILES
 )
 _FIT = record(
     TargetFit,
@@ -194,22 +182,20 @@ class SavedGroups(NamedTuple):
     failures: Sequence[str | None]  # for each key, None or the reason that it has no fit
 
 
-_KEYS, _BY = (LABELS.listed().distinct("keys"), NAME.listed().distinct("key columns"))
+_KEYS, _BY = LABELS.listed().distinct("keys"), NAME.listed().distinct("key columns")
 
 _GROUPS = record(SavedGroups, by=_BY, keys=_KEYS, failures=TEXT.or_null().listed()).or_null()
 
 
-def write_model(
-    path: FilePath, estimator: Parameterised, fits: list[Fitted], groups: SavedGroups | None = None
-) -> None:
+def write_model(path: FilePath, model: Parameterised, fits: list[Fitted], groups: SavedGroups | None) -> None:
     """Write the file that docs/format.md describes."""
-    name = type(estimator).__name__
-    if not type(estimator).__module__.startswith("fastreg."):
+    name = type(model).__name__
+    if not type(model).__module__.startswith("fastreg."):
         raise TypeError(f"Only fastreg's own estimators can be saved, not the subclass {name}. Use pickle.")
     encodings = list(dict.fromkeys(fitted.info.encoding for fitted in fits))
-    model = {"estimator": name, "parameters": SAVED_PARAMETERS.write(estimator.get_params(deep=False))}
-    model |= {"encodings": SAVED_ENCODING.listed().write(encodings), "groups": _GROUPS.write(groups)}
-    write_file(model | {"fitted": saved_fits(encodings).write(fits)}, path)
+    saved = {"estimator": name, "parameters": SAVED_PARAMETERS.write(model.get_params(deep=False))}
+    saved |= {"encodings": SAVED_ENCODING.listed().write(encodings), "groups": _GROUPS.write(groups)}
+    write_file(saved | {"fitted": saved_fits(encodings).write(fits)}, path)
 
 
 def read_model(
@@ -220,4 +206,4 @@ def read_model(
     name, parameters, encodings, fits, groups = fields_of(read_file(path), *names)
     require(matching := [kind for kind in kinds if kind.__name__ == name], "the estimator is unknown")
     estimator = configured(matching[0], SAVED_PARAMETERS.read(parameters))
-    return (estimator, saved_fits(SAVED_ENCODING.listed().read(encodings)).read(fits), _GROUPS.read(groups))
+    return estimator, saved_fits(SAVED_ENCODING.listed().read(encodings)).read(fits), _GROUPS.read(groups)

@@ -151,9 +151,8 @@ class LeaveOneOut(CrossValidation):
 
     def _require_room(self, n_alphas: int) -> None:
         """Each thread holds a block of rows."""
-        n_threads = self.problem.workers.threads_for(
-            LEAST_BLOCK_ROWS * costs.fold_cost(self.problem, n_alphas)
-        )
+        cost = LEAST_BLOCK_ROWS * costs.fold_cost(self.problem, n_alphas)
+        n_threads = self.problem.workers.threads_for(cost)
         self.solver.require_room(n_alphas, 1 + n_threads, 2 * n_threads * LEAST_BLOCK_ROWS)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from fastreg._solvers.solver import problem_of
 class Fold(NamedTuple):
     training: Callable[[], Problem]  # made on demand, because one that is held as rows may copy them
     held_rows: Callable[[Floats], CentredRows]  # the held-out rows, about the centres that it is given
-    weight: float  # of those rows
+    weight: float | Floats  # of those rows
     held_moments: Moments | None = None  # the quicker way to their errors
 
     def errors(self, training: Problem, target: int, solution: Solution) -> Floats:
@@ -74,15 +74,15 @@ def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context
     if as_gram and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
         held = moments_by_set(data.take(splits.rows), splits.edges, context.workers)
         return folds_from_moments(held, from_moments, held_rows)
-    folds = [
-        Fold(partial(from_rows, fold), partial(held_rows, fold), data.take(splits.test(fold)).weight)
-        for fold in range(len(splits))
-    ]
+    weights = (data.take(splits.test(fold)).weight for fold in range(len(splits)))
+    folds = [Fold(partial(from_rows, at), partial(held_rows, at), own) for at, own in enumerate(weights)]
     return from_rows(None), folds
 
 
 def folds_from_moments(
-    held: Sequence[Moments], to_problem: Callable[[Moments, Any], Problem], held_rows: Callable[..., Any]
+    held: Sequence[Moments],
+    to_problem: Callable[[Moments, int | None], Problem],
+    held_rows: Callable[[int, Floats], CentredRows],
 ) -> WholeAndFolds:
     """The same from the moments of two or more folds that share out the rows.
 
@@ -94,7 +94,6 @@ def folds_from_moments(
         return to_problem(others(fold), fold)
 
     folds = [
-        Fold(partial(training, fold), partial(held_rows, fold), float(moments.weight), moments)
-        for fold, moments in enumerate(held)
+        Fold(partial(training, at), partial(held_rows, at), own.weight, own) for at, own in enumerate(held)
     ]
     return to_problem(total, None), folds

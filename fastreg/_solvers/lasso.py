@@ -16,9 +16,8 @@ from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty, is_active
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
-from fastreg._solvers.screening import ScreenedPath
+from fastreg._solvers.screening import Quadratics, ScreenedPath
 from fastreg._solvers.solution import Solution, Stopping
-from fastreg._solvers.working_set import Quadratics
 
 _NO_CORRELATION = 1e-13  # a correlation this small is what rounding leaves of one that is zero
 _MOST_STEPS = 6

@@ -115,15 +115,11 @@ class DualSpectrum:
         self._kernel = project(project(kernel).T) if self.n_unpenalised else kernel
         self._typical_value = np.trace(kernel) / len(kernel) or 1.0
         self._targets = self._span.remove_from(problem.rows.targets())
+        self._sizes = (sizes := problem.term_squares * self._inverse_weights)[sizes > 0]
 
     def _kernel_with_span_at(self, value: float) -> Floats:
         """The projected-out directions have eigenvalue zero, which would look like ill-conditioning."""
         return self._kernel + matmul(self._span.basis * value, self._span.basis.T)
-
-    @lazy
-    def _sizes(self) -> Floats:
-        sizes = self._problem.term_squares * self._inverse_weights
-        return sizes[sizes > 0]
 
     @lazy
     def _tridiagonal(self) -> Tridiagonal | None:
@@ -148,9 +144,8 @@ class DualSpectrum:
         scaled = self._problem.rows.design.to_array() * np.sqrt(self._inverse_weights)
         terms = self._span.remove_from(scaled.T)
         padding = np.zeros((max(n_rows - len(terms), 0), n_rows))
-        _, roots, vectors = linalg.svd_of(
-            self._problem, np.vstack([2 * norm * self._span.basis.T, terms, padding])
-        )
+        stacked = np.vstack([2 * norm * self._span.basis.T, terms, padding])
+        _, roots, vectors = linalg.svd_of(self._problem, stacked)
         roots = roots[n_projected:]
         return roots**2, vectors[n_projected:].T, significant(roots, norm)
 

@@ -51,8 +51,7 @@ def lasting_order(pieces: list[Any], was_sorted: bool) -> np.ndarray:
     index = getattr(pieces[0], "index", None)
     keys = [column for _, column in frame.items()] + ([index] if index is not None and index.name else [])
     # Sorting on a key without ties has fixed the order already, to that of the same table in memory.
-    if was_sorted and any(
-        (key.is_monotonic_increasing or key.is_monotonic_decreasing) and key.is_unique for key in keys
-    ):
+    in_order = (key for key in keys if key.is_monotonic_increasing or key.is_monotonic_decreasing)
+    if was_sorted and any(key.is_unique for key in in_order):
         return np.arange(len(frame))
     return pd.util.hash_pandas_object(frame, index=False).to_numpy().argsort(kind="stable")

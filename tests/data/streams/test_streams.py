@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 import fastreg as fr
-from fastreg._data.streams import pooling
+from fastreg._data.streams import sources
 from tests.chunked import assert_same_fit, cut, matrix, sales, tuples, with_gaps
 
 ESTIMATORS = {
@@ -30,7 +30,7 @@ each_estimator = pytest.mark.parametrize("make", ESTIMATORS.values(), ids=ESTIMA
 @pytest.fixture(autouse=True)
 def _small_pools(monkeypatch):
     """Chunks of 100 rows would otherwise be joined into one, and nothing would be merged."""
-    monkeypatch.setattr(pooling, "_ENOUGH_ROWS", 30)
+    monkeypatch.setattr(sources, "_ENOUGH_ROWS", 30)
 
 
 def validated(**options):
