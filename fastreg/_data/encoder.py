@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastreg._base import Floats, Indices, Parameterised, Sparse, not_fitted, quoted, require_memory
-from fastreg._base.argument_types import InMemoryData, RowValues
+from fastreg._base.types import InMemoryData, RowValues
 from fastreg._data.arguments import read_arguments
 from fastreg._data.encoding.design import Design, to_term_order
 from fastreg._data.encoding.terms import Encoding
@@ -41,7 +41,7 @@ class HasEncoding(Parameterised):
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        """ndarray: The names of those columns, if X was a table."""
+        """ndarray: The names of the columns that `n_features_in_` counts, if X was a table."""
         if (names := self._encoding.feature_names) is None:
             raise AttributeError(f"This {type(self).__name__} was fitted on an array, which has no names.")
         return names
@@ -99,7 +99,18 @@ class Encoder(HasEncoding):
     unseen: Literal["error", "average", "nan"] = "error"
 
     def fit(self, X: InMemoryData, y: RowValues = None) -> Self:
-        """Learn levels, means and polynomials. If `y` names columns of X, they are not predictors."""
+        """Learn levels, means and polynomials.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+        y : array-like, column name or list of column names, optional
+            Columns of X that it names are not predictors.
+
+        Returns
+        -------
+        self
+        """
         table = as_table(X := in_memory(X))
         dataset = read_dataset(X, {"y": y} if _names_columns(table, y) else {}, self)
         # The estimator after this step gets bare numbers, and could not tell.
@@ -113,9 +124,17 @@ class Encoder(HasEncoding):
         return self
 
     def transform(self, X: InMemoryData) -> Any:
-        """The terms, a row for each row of X: an array, or a CSR array if there are dummies.
+        """Make the terms.
 
-        A row that the policies leave out has NaN as its first term.
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            Tables are matched by column name, and may have other columns too.
+
+        Returns
+        -------
+        ndarray, or a CSR array if there are dummies, of shape (n_rows, n_terms)
+            A row that `missing` or `unseen` leaves out has NaN as its first term.
         """
         design, kept = self._encoding.design(X := in_memory(X))
         matrix = _in_term_order(design)
@@ -133,6 +152,7 @@ class Encoder(HasEncoding):
         return pd.DataFrame(matrix, X.index if isinstance(X, pd.DataFrame) else None, self.terms_, copy=False)
 
     def fit_transform(self, X: InMemoryData, y: RowValues = None) -> Any:
+        """`fit`, and then `transform` of the same rows."""
         return self.fit(X := in_memory(X), y).transform(X)
 
     def set_output(self, *, transform: str | None = None) -> Self:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import Floats, Workers, not_fitted, quoted
-from fastreg._base.argument_types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
+from fastreg._base.types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.streams.sources import Chunk
 from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document

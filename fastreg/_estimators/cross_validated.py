@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fastreg._base import Floats
-from fastreg._base.argument_types import Bounds, Data, Folds, RowValues, Seed
+from fastreg._base.types import Bounds, Data, Folds, RowValues, Seed
 from fastreg._data.streams.sources import is_chunked
 from fastreg._estimators.fixed_penalty import ElasticNet, FixedPenalty, Lasso, Ridge
 from fastreg._estimators.parameters import CV_PARAMETERS
@@ -193,7 +193,7 @@ class RidgeCV(CrossValidated):
     >>> y = 3 * X[:, 0] - 2 * X[:, 1] + np.random.RandomState(1).normal(size=200)
     >>> model = fr.RidgeCV([0.1, 1, 10, 100], cv="loo").fit(X, y)
     >>> model.alpha_
-    1.0
+    0.1
     """
 
     _fixed_class, _l1_ratios, _against_rss = Ridge, (0.0,), True

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg._base import Floats, Workers, counted
-from fastreg._base.argument_types import Bounds, Data, RowValues
+from fastreg._base.types import Bounds, Data, RowValues
 from fastreg._data.encoding.design import to_stored_order
 from fastreg._estimators.incremental import Incremental
 from fastreg._estimators.parameters import check
@@ -124,7 +124,7 @@ class Ridge(FixedPenalty):
     >>> table["sales"] = [19.2, 20.9, 14.8, 17.1, 11.0, 13.0]
     >>> model = fr.Ridge(alpha=0.5).fit(table, "sales")
     >>> model.coefficients.round(2).to_dict()
-    {}
+    {'Intercept': 22.41, 'price': -1.83, 'store[a]': -1.84, 'store[b]': 1.84}
     """
 
     _l1_ratio, _against_rss, _solves_batches = 0.0, True, True
@@ -156,7 +156,7 @@ class Lasso(_Selecting):
     >>> X = np.random.RandomState(0).normal(size=(200, 5))
     >>> y = 3 * X[:, 0] - 2 * X[:, 1] + np.random.RandomState(1).normal(size=200)
     >>> fr.Lasso(alpha=0.3).fit(X, y).coef_.round(2).tolist()
-    []
+    [2.77, -1.68, 0.0, 0.0, 0.0]
     """
 
     _l1_ratio, _solves_batches = 1.0, True
@@ -181,7 +181,7 @@ class ElasticNet(_Selecting):
     >>> X = np.random.RandomState(0).normal(size=(200, 5))
     >>> y = 3 * X[:, 0] - 2 * X[:, 1] + np.random.RandomState(1).normal(size=200)
     >>> fr.ElasticNet(alpha=0.5, l1_ratio=0.5).fit(X, y).coef_.round(2).tolist()
-    []
+    [2.65, -1.64, 0.0, 0.0, 0.0]
     """
 
     _solves_batches = True

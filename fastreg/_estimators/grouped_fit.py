@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._base import WORTH_THREADS, ConvergenceWarning, Indices, Workers, counted, quoted, warn
-from fastreg._base.argument_types import ColumnName, RowValues, Shaped
+from fastreg._base.types import ColumnName, RowValues, Shaped
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.groups import Grouping
 from fastreg._data.tables.table import in_memory, take_rows

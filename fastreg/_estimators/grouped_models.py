@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import Floats, Indices, counted, lazy, quoted, require_memory
-from fastreg._base.argument_types import FilePath, Shaped
+from fastreg._base.types import FilePath, Shaped
 from fastreg._data.encoding.effects import UNSEEN
 from fastreg._data.groups import Keys, ReadOnce, TablePart, lacks_key
 from fastreg._data.splits import Partition
@@ -81,10 +81,18 @@ class GroupedModels(Mapping[Any, Any]):
         return frame.set_index(pd.Index(targets * len(self), name="target", tupleize_cols=False), append=True)
 
     def predict(self, table: Shaped) -> Floats:
-        """A value for each row from its group's model, and NaN in the rows of groups that failed.
+        """Predict each row with its group's model.
 
-        A key that was not in the training data is an error, unless the Encoder's `unseen` is "nan" or
-        "average". Then its rows get NaN.
+        Parameters
+        ----------
+        table : pandas, polars or Arrow table
+            The predictors and the `by` columns. A key that was not in the training data is an error,
+            unless the Encoder's `unseen` is "nan" or "average".
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            NaN in the rows of new keys, and of groups that failed.
         """
         keyed = ReadOnce(require_table(table))
         groups = self._keys.of_rows(keyed)

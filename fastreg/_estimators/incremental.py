@@ -5,7 +5,7 @@ from typing import Self, cast
 import numpy as np
 
 from fastreg._base import Workers
-from fastreg._base.argument_types import Data, RowValues
+from fastreg._base.types import Data, RowValues
 from fastreg._data.streams.chunks import require_one_pass
 from fastreg._data.streams.partitions import source_of
 from fastreg._data.streams.sources import Single, is_chunked
@@ -44,7 +44,8 @@ class Incremental(Estimator):
             state = state if earlier is None else earlier.merge(state)
             # Only a new label can give cause for a new warning.
             warns = earlier is None or len(state.keys) > len(earlier.keys)
-            self._keep(self._solve(training := Streamed(state, request, workers, warns=warns)), training)
+            training = Streamed(state, request, workers, passes=None, warns=warns)
+            self._keep(self._solve(training), training)
         return self
 
     def _keep(self, fitted: Fitted, training: Training) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import Workers
-from fastreg._base.argument_types import Data
+from fastreg._base.types import Data
 from fastreg._data.encoder import Encoder
 from fastreg._data.encoding.design import to_term_order
 from fastreg._data.encoding.options import Coding

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base.argument_types import FilePath
+from fastreg._base.types import FilePath
 from fastreg._data.groups import Keys
 from fastreg._estimators.base import Estimator
 from fastreg._estimators.cross_validated import CrossValidated, ElasticNetCV, LassoCV, RidgeCV

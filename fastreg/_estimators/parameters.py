@@ -7,7 +7,7 @@ alpha : float, or one for each target
 l1_ratio : float from 0 to 1
     0 is ridge, and 1 is the lasso. Cross-validation also takes a list to choose from.
 alphas : int or array-like
-    The strengths to try. A count makes a grid from the data, which grows if its last alpha is the best.
+    The strengths to try. A count makes a grid from the data, which grows while smaller ones would help.
 cv : int, float, fold labels, column name, splitter or (train, test) pairs
     How rows are held out: a count of shuffled folds, a fraction to hold out once, or given folds.
     `RidgeCV` also takes "loo", which is exact leave-one-out.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import EVERYTHING, Floats, require_memory
-from fastreg._base.argument_types import Data
+from fastreg._base.types import Data
 from fastreg._estimators.base import Estimator
 from fastreg._reports.plotting import plot_path
 from fastreg._results.prediction import Predictor
@@ -88,7 +88,17 @@ class Path:
         return read_only(self._path.df)
 
     def predict(self, X: Data) -> Floats:
-        """Rows by alphas. For a Dask frame or array, a Dask collection that is not yet computed."""
+        """Predict the target at every alpha.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, table, chunks or Dask collection
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_alphas)
+            For a Dask frame or array, a Dask collection that is not yet computed.
+        """
         # Numbered, because an alpha may be repeated.
         points = list(range(len(self)))
         return Predictor(self._info.encoding, self.coefs, self.intercepts, points, is_flat=False).predict(X)
@@ -99,7 +109,19 @@ class Path:
         return pd.DataFrame(values, pd.Index(self.alphas, name="alpha"), ["Intercept", *self.terms])
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = None) -> "Axes":
-        """Draw the coefficients against alpha, and name the `top` terms (by default, ten)."""
+        """Draw the coefficients against alpha with matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+        top : int, optional
+            The most terms to name. By default, ten.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         return plot_path(self._path, self._info, ax, top)
 
     def select(self, criterion: Literal["aic", "bic", "ebic"] = "bic") -> Estimator:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import ConvergenceWarning, Floats, Indices, counted, invalid, is_integer, quoted, warn
-from fastreg._base.argument_types import PerTerm
+from fastreg._base.types import PerTerm
 from fastreg._data.encoding.terms import Encoding
 from fastreg._estimators.base import Estimator
 from fastreg._estimators.training.training_sets import Request, Training

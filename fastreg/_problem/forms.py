@@ -11,7 +11,7 @@ from fastreg._data.dataset import Dataset
 from fastreg._kernels.accumulator import CONSTANT_SHARE, origin_of
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.checks import points_below
-from fastreg._problem.centred_rows import CentredRows
+from fastreg._problem.centred import CentredRows
 from fastreg._problem.moments import Moments
 
 # Residual squares from a Gram matrix are a difference of much larger sums. Above these shares of the

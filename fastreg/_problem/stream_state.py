@@ -13,7 +13,7 @@ from fastreg._data.column_stats import ColumnStats
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoding.design import Design
 from fastreg._data.encoding.terms import Encoding
-from fastreg._problem.centred_rows import joint_triangle
+from fastreg._problem.centred import joint_triangle
 from fastreg._problem.moments import Moments, moments_bytes
 
 _COPIES = 5  # two states, each widened for the other's labels, and their merger

@@ -47,9 +47,7 @@ def draw_coefficients(ax: "Ax | None", fit: TargetFit, info: TrainingInfo, top: 
         values.set_ylabel("Coefficient in the term's own units")
         values.tick_params(length=0)
         values.spines["right"].set_visible(False)
-    return canvas.add_titles(
-        ax, _term_counts(len(shown), len(ranked), len(terms.names)), terms.axis_label, ""
-    )
+    return canvas.add_titles(ax, _term_counts(len(shown), len(ranked), terms), terms.axis_label, "")
 
 
 def draw_path(ax: "Ax | None", path: PathFit, info: TrainingInfo, top: int) -> Ax:
@@ -69,9 +67,7 @@ def draw_path(ax: "Ax | None", path: PathFit, info: TrainingInfo, top: int) -> A
     ax.axhline(0, color="black", linewidth=0.8)
     _scale_alphas(ax, alphas)
     _name_lines(ax, alphas[-1], lines[-1, :top], names)
-    return canvas.add_titles(
-        ax, _term_counts(len(drawn), len(ranked), len(terms.names)), "alpha", terms.axis_label
-    )
+    return canvas.add_titles(ax, _term_counts(len(drawn), len(ranked), terms), "alpha", terms.axis_label)
 
 
 def draw_search(ax: "Ax | None", search: CVResult) -> Ax:
@@ -132,10 +128,10 @@ def _colour(rank: int) -> str:
     return COLOURS[rank % len(COLOURS)]
 
 
-def _term_counts(n_drawn: int, n_nonzero: int, n_terms: int) -> str:
+def _term_counts(n_drawn: int, n_nonzero: int, terms: DrawnTerms) -> str:
     if n_nonzero == 0:
         return "Every coefficient is zero"
-    kept = counted(n_nonzero, "term" if n_nonzero == n_terms else "non-zero term")
+    kept = counted(n_nonzero, "term" if n_nonzero == (n_terms := len(terms.names)) else "non-zero term")
     title = kept if n_drawn == n_nonzero else f"Largest {n_drawn} of {kept}"
     return title if n_nonzero == n_terms else f"{title} ({n_terms:,} in all)"
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fastreg._base.argument_types import FilePath
+from fastreg._base.types import FilePath
 from fastreg._results.codecs import fields_of, require
 
 FORMAT = "fastreg"

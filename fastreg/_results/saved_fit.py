@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from fastreg._base import Floats, Indices, Name, Parameterised, all_finite, as_indices
-from fastreg._base.argument_types import FilePath
+from fastreg._base.types import FilePath
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.tables.columns import Label
 from fastreg._inference.significance import Inference

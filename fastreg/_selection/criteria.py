@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -79,7 +78,9 @@ def _lasso_df(find_active: Callable[[], Mask], n_dependent: int, most: int) -> F
     return np.clip(find_active().sum(axis=1) - n_dependent, 0, most).astype(float)
 
 
-def _elastic_net_df(find_active: Any, trace: Any, alphas: Floats, relax: float, n_rows: int) -> Floats:
+def _elastic_net_df(
+    find_active: Callable[[], Mask], trace: Callable[..., float], alphas: Floats, relax: float, n_rows: int
+) -> Floats:
     traces = np.array(list(map(trace, active := find_active(), alphas)))
     return (1 - relax) * traces + relax * np.minimum(active.sum(axis=1), n_rows)
 

@@ -10,7 +10,7 @@ from fastreg._base import EVERYTHING, Floats, RowsGoneError
 from fastreg._data.dataset import Dataset
 from fastreg._data.splits import Partition, Splits
 from fastreg._kernels.blas import matmul
-from fastreg._problem.centred_rows import CentredRows
+from fastreg._problem.centred import CentredRows
 from fastreg._problem.forms import Context, GramProblem, Problem, repair_squares
 from fastreg._problem.moments import Moments, all_but_one, moments_by_set
 from fastreg._solvers import costs

@@ -13,7 +13,7 @@ from fastreg._base import EVERYTHING, Floats, Indices, Mask, require_memory
 from fastreg._data.encoding.design import to_term_order
 from fastreg._kernels import lapack
 from fastreg._kernels.blas import matmul
-from fastreg._problem.centred_rows import BLOCK_ROWS
+from fastreg._problem.centred import BLOCK_ROWS
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
 from fastreg._solvers.linalg import factor

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastreg._base import READ_COST, Floats, Indices, Workers, fits_in_memory, is_integer, memory_budget
 from fastreg._data.dataset import Dataset
-from fastreg._problem.centred_design import CentredDesign
+from fastreg._problem.centred import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem, RowProblem
 from fastreg._problem.moments import moments_bytes, pass_cost
 

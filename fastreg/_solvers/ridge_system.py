@@ -49,7 +49,9 @@ class RidgeSystem:
         neg_gradient, squares = self.problem.neg_gradient(target, self.columns, coefs)
         return neg_gradient[:, self.columns], squares
 
-    def checked(self, target: int, strengths: Floats, coefs: Floats, measured: Any = None) -> RidgeFits:
+    def checked(
+        self, target: int, strengths: Floats, coefs: Floats, measured: tuple[Floats, Floats] | None = None
+    ) -> RidgeFits:
         """With the residual as the dual point, the gap is sum(violation^2 / ridge) / 2.
 
         `measured` is the negative gradient on these columns and the residual squares, if they are known.

@@ -14,7 +14,7 @@ from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, re
 from fastreg._kernels.factor import CholeskyFactor
 from fastreg._kernels.products import store_gram_rows
 from fastreg._kernels.quadratic import GramQuadratic, Quadratic, ResidualQuadratic, SparseGramQuadratic
-from fastreg._problem.centred_design import CentredDesign
+from fastreg._problem.centred import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastreg._base import Floats, Indices
 from fastreg._kernels.lapack import pivoted_cholesky, solve_upper
-from fastreg._problem.centred_rows import CentredRows, joint_triangle
+from fastreg._problem.centred import CentredRows, joint_triangle
 from fastreg._problem.forms import GramProblem
 from fastreg._solvers import costs
 from fastreg._solvers.dependence import Dependence

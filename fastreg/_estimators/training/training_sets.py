@@ -22,7 +22,7 @@ from fastreg._data.streams.sources import is_chunked
 from fastreg._data.tables.table import in_memory
 from fastreg._estimators.training.passes import Passes
 from fastreg._problem.batch import ProblemBatch
-from fastreg._problem.centred_rows import CentredRows
+from fastreg._problem.centred import CentredRows
 from fastreg._problem.forms import Context, GramProblem, Problem
 from fastreg._problem.moments import Moments
 from fastreg._problem.penalty import PenaltySpec
@@ -61,8 +61,9 @@ def read_training(X: Any, request: Request, workers: Workers) -> "Training":
         request.splitting.require_one_pass()
     passes = Passes(source := source_of(X, request.given), request.encoder, request.splitting, workers)
     if source.can_reread:
-        return Streamed(passes.read(0), request, workers, passes)
-    return Streamed(passes.read(request.most_factored_terms, looks_ahead=True), request, workers)
+        return Streamed(passes.read(0), request, workers, passes, warns=True)
+    state = passes.read(request.most_factored_terms, looks_ahead=True)
+    return Streamed(state, request, workers, passes=None, warns=True)
 
 
 class Training(ABC):
@@ -145,12 +146,7 @@ class Streamed(Training):
     """Rows of which only statistics are left. `passes` can read them again, if their source allows it."""
 
     def __init__(
-        self,
-        state: StreamState,
-        request: Request,
-        workers: Workers,
-        passes: Passes | None = None,
-        warns: bool = True,
+        self, state: StreamState, request: Request, workers: Workers, passes: Passes | None, warns: bool
     ) -> None:
         self.encoding, self.request = state.columns.encoding(request.coding, warns), request
         self.arguments, self.n_dropped = state.arguments, state.columns.left_out.n_dropped
