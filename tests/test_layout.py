@@ -18,17 +18,20 @@ GUIDE = (ROOT / "docs" / "contributing.md").read_text("utf-8")
 FILES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyi", ".pyx", ".pxd")]
 # Each may import only itself and those before it.
 LAYERS = [
-    *(
-        "_base",
-        "_kernels",
-        "_data.tables",
-        "_data.encoding",
-        "_data",
-        "_data.streams",
-        "_problem",
-        "_solvers",
-    ),
-    *("_selection", "_inference", "_results", "_reports", "_estimators.training", "_estimators"),
+    "_base",
+    "_kernels",
+    "_data.tables",
+    "_data.encoding",
+    "_data",
+    "_data.streams",
+    "_problem",
+    "_solvers",
+    "_selection",
+    "_inference",
+    "_results",
+    "_reports",
+    "_estimators.training",
+    "_estimators",
 ]
 
 
@@ -130,3 +133,14 @@ def test_a_lasso_reaches_the_kernel_by_the_route_in_the_guide(monkeypatch):
         r"^\d\. `([\w.]+)`", GUIDE.split("## The route of a fit")[1].split("##")[0], re.M
     )
     assert len(frames) <= 8
+
+
+def test_every_file_and_name_that_the_guide_points_to_exists():
+    quoted = re.findall(r"`([\w./]+)`", GUIDE.split("## Architecture")[1])
+    paths = [path.as_posix() for path in [*FILES, *(ROOT / "tests").glob("*.py")]]
+    files = [name for name in quoted if re.search(r"\.(py|pyx|pxd)$", name)]
+    assert [name for name in files if not any(path.endswith(f"/{name}") for path in paths)] == []
+    words = {word for path in FILES for word in re.findall(r"\w+", f"{path} {path.read_text('utf-8')}")}
+    names = {word for name in quoted if name not in files for word in re.findall(r"\w+", name)}
+    assert files
+    assert names <= words

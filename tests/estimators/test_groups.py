@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
 import fastreg as fr
+from fastreg._estimators.base import Estimator
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 
@@ -397,3 +398,27 @@ def test_the_estimator_the_table_and_the_result_stay_apart():
     assert result[1].alpha == 0.1
     pd.testing.assert_frame_equal(result.coefficients, before)
     pd.testing.assert_frame_equal(table, shops())
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_an_estimator_is_batched_only_if_it_says_so_and_always_by_its_own_solve(says_so, methods):
+    class Doubled(fr.Lasso):
+        _solves_batches = says_so
+
+        def _solve(self, training):
+            return fr.Lasso(2 * self.alpha)._solve(training)
+
+    found = fr.fit_groups(Doubled(0.1), shops(), "sales", "shop").coefficients
+    assert (Method.BATCH in methods, Method.SINGLE_GROUP in methods) == (says_so, not says_so)
+    assert_allclose(found, fr.fit_groups(fr.Lasso(0.2), shops(), "sales", "shop").coefficients, atol=1e-12)
+
+
+def test_a_new_estimator_is_not_batched_by_default(methods):
+    class LeastSquares(Estimator):
+        __module__ = "fastreg.new"
+
+        def _solve(self, training):
+            return fr.LinearRegression()._solve(training)
+
+    assert len(fr.fit_groups(LeastSquares(), shops(), "sales", "shop")) == 6
+    assert methods.count(Method.SINGLE_GROUP) == 6

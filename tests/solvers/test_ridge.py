@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 from fastreg._solvers.costs import Method
+from fastreg._solvers.ridge import RIDGE_METHODS
 from tests.base.test_memory_budget import peak_bytes
 from tests.problems import correlated
 from tests.routes import route
@@ -116,3 +117,22 @@ def test_every_mix_and_relax_scores_as_separate_fits_do_on_wide_data(name):
             model = fr.ElasticNet(best["alpha"], mix, relax=relax).fit(X[~held], y[~held])
             errors[held] = y[held] - model.predict(X[held])
         assert best["mse"] == pytest.approx(np.mean(errors**2), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("shape", "gap", "alphas", "expected"),
+    [
+        ((60, 5), 1, ALPHAS, [Method.SPECTRUM]),
+        ((60, 5), 1, [1.0], [Method.CHOLESKY]),
+        ((60, 5), 1, [*ALPHAS, 0], [Method.SPECTRUM, Method.CHOLESKY]),
+        ((60, 5), 1e-7, [*ALPHAS, 0], [Method.SPECTRUM, Method.CHOLESKY, Method.SVD]),
+        ((20, 50), 1, [1.0], [Method.DUAL_CHOLESKY]),
+    ],
+)
+def test_a_method_runs_only_for_alphas_that_earlier_ones_left(shape, gap, alphas, expected):
+    X, y = correlated(*shape)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    with route("natural") as ran:
+        path = fr.Ridge().path(X, y, alphas)
+    assert [method for method in ran if method in RIDGE_METHODS] == expected
+    assert path.gaps.max() <= 1e-8

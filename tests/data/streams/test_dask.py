@@ -257,3 +257,9 @@ def test_fits_on_one_client_share_no_tasks_when_delayed_calls_are_pure(client):
         models = list(callers.map(lambda y: fr.Ridge().fit(frame, y), targets))
     for model, y in zip(models, targets, strict=True):
         assert_same_fit(model, fr.Ridge().fit(table, y))
+
+
+def test_dask_tells_apart_two_fits_with_equal_parameters():
+    X, y = matrix()
+    first, second = (dask.delayed(fr.Ridge().fit(X, target), pure=True) for target in (y, -y))
+    assert_allclose(*dask.compute(first.predict(X), -second.predict(X)))
