@@ -1,6 +1,6 @@
 """Small helpers for arrays. A selection of rows or columns stays a slice for as long as it can."""
 
-import math
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,5 @@ def row_blocks(n_rows: int, width: int, least_rows: int = LEAST_BLOCK_ROWS) -> l
 
 
 def all_finite(values: NDArray[Any]) -> bool:
-    if values.size <= 32:  # NumPy's overhead would show in a small fit, or in predicting one row
-        return all(map(math.isfinite, values.ravel().tolist()))
-    return np.count_nonzero(np.isfinite(values)) == values.size
+    # The overhead of ndarray.all would show in a small fit, or in predicting one row.
+    return isfinite(values.item()) if values.size == 1 else False not in np.isfinite(values).tobytes("A")

@@ -104,14 +104,11 @@ class Dataset:
     provenance: Provenance = field(default_factory=Provenance)
     rows: Selection = field(default_factory=lambda: EVERYTHING)
     n_rows: int = field(init=False)
+    n_targets: int = field(init=False)
 
     def __post_init__(self) -> None:
-        rows = self.rows
+        rows, self.n_targets = self.rows, self.arguments.targets.shape[1]
         self.n_rows = len(range(self.design.n_rows)[rows] if isinstance(rows, slice) else rows)
-
-    @property
-    def n_targets(self) -> int:
-        return self.arguments.targets.shape[1]
 
     @property
     def weight(self) -> float:

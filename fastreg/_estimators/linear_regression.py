@@ -53,7 +53,7 @@ class LinearRegression(Incremental):
     def _solve(self, training: Training) -> Fitted:
         problem = training.problem(Workload(all_terms=True))
         fit = least_squares(problem, training.positions)
-        gaps, n_iter = np.zeros_like(fit.intercepts), np.ones(fit.intercepts.shape, dtype=int)
+        gaps, n_iter = np.zeros(fit.intercepts.shape), np.ones(fit.intercepts.shape, dtype=int)
         figures = (values.tolist() for values in (fit.intercepts, gaps, fit.residual_squares, n_iter))
         fits = map(TargetFit, to_term_order(fit.coefs, training.positions), *figures, infer(problem, fit))
         return Fitted(training.info(problem), list(fits))

@@ -65,10 +65,10 @@ def moments_bytes(n_terms: int, n_targets: int) -> float:
 def moments_of(data: Dataset, workers: Workers) -> Moments:
     """One pass, with the rows shared between threads."""
     shares = workers.split(data.n_rows, pass_cost(data), 8.0 * data.design.n_terms**2)
-    return reduce(Moments.merge, moments_by_set(data, np.array([0] + [own.stop for own in shares]), workers))
+    return reduce(Moments.merge, moments_by_set(data, [0] + [own.stop for own in shares], workers))
 
 
-def moments_by_set(data: Dataset, edges: Indices, workers: Workers) -> list[Moments]:
+def moments_by_set(data: Dataset, edges: Indices | list[int], workers: Workers) -> list[Moments]:
     """The moments of each run of the data's rows, edges[i]:edges[i + 1]."""
     stacks = stacked_moments(data, edges, workers)
     for stack in stacks:
@@ -76,7 +76,7 @@ def moments_by_set(data: Dataset, edges: Indices, workers: Workers) -> list[Mome
     return [stack[index] for stack in stacks for index in range(len(stack.weight))]
 
 
-def stacked_moments(data: Dataset, edges: Indices, workers: Workers) -> list[Moments]:
+def stacked_moments(data: Dataset, edges: Indices | list[int], workers: Workers) -> list[Moments]:
     """The same in consecutive stacks, one from each thread, and not checked for NaN."""
     design, n_sets, cost = data.design, len(edges) - 1, pass_cost(data)
     if not fits_in_memory(n_bytes := n_sets * moments_bytes(design.n_terms, data.n_targets)):

@@ -72,7 +72,7 @@ def _penalised(info: TrainingInfo, fit: TargetFit) -> dict[str, Any]:
 
 
 def _validation(search: CVResult) -> Validation:
-    results = pd.DataFrame(search.results)
+    results, rule = search.results, "min" if search.chosen == search.best else "1se"
     places = {"min": search.best} | ({"1se": search.within_one_se} if search.n_folds > 1 else {})
-    points = results.iloc[list(places.values())].set_axis(list(places))
-    return Validation(search.n_folds, len(results), points, "min" if search.chosen == search.best else "1se")
+    points = pd.DataFrame({name: results[name][list(places.values())] for name in results}, list(places))
+    return Validation(search.n_folds, len(results["alpha"]), points, rule)

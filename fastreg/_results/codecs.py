@@ -24,7 +24,7 @@ class Codec(NamedTuple):
 
     def within(self, least: float, most: float = math.inf) -> "Codec":
         """For a number or an array. NaN passes."""
-        return self.where(lambda values: not np.any((values < least) | (values > most)))
+        return self.where(lambda values: not np.count_nonzero((values < least) | (values > most)))
 
     def or_null(self) -> "Codec":
         return Codec(*(lambda value, step=step: None if value is None else step(value) for step in self))

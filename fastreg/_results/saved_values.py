@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base import Floats, Indices, Name, require_memory
+from fastreg._base import Floats, Indices, Name, all_finite, require_memory
 from fastreg._results.codecs import OUT_OF_RANGE, Codec, fields_of, list_of, plain, require
 
 _NON_FINITE = ("nan", "inf", "-inf")
@@ -39,7 +39,7 @@ def _write_array(array: Floats) -> Any:
     """A flat list or, when most entries have one value, that value and the exceptions."""
     values = np.ravel(array).astype(np.float64, copy=False)
     if len(values) > _SHORT_ARRAY:
-        usual = np.median(values) if np.isfinite(values).all() else 0.0
+        usual = np.median(values) if all_finite(values) else 0.0
         if 2 * len(places := np.flatnonzero(values != usual)) < len(values):
             exceptions = {"places": places.tolist(), "values": _write_numbers(values[places])}
             return {"size": len(values), "fill": NUMBER.write(usual), **exceptions}
@@ -47,7 +47,7 @@ def _write_array(array: Floats) -> Any:
 
 
 def _write_numbers(values: Floats) -> list[Any]:
-    return values.tolist() if np.isfinite(values).all() else list(map(NUMBER.write, values.tolist()))
+    return values.tolist() if all_finite(values) else list(map(NUMBER.write, values.tolist()))
 
 
 def _read_array(saved: Any) -> Floats:

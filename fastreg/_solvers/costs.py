@@ -7,7 +7,7 @@ estimate where the break-even was measured and not derived.
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ BATCH_CELLS = 2**23  # large, because scattered rows are gathered faster when ma
 MOST_TERMS_FACTORED_IN_CASE = 500  # of a stream whose QR factor may or may not be needed
 
 
-class Method(Enum):
+class Method(StrEnum):
     GRAM = auto()  # a problem held as cross-products
     ROWS = auto()  # or as its rows
     FACTORED_DESCENT = auto()
@@ -156,7 +156,7 @@ def krylov_prefers_sparse_gram(design: CentredDesign) -> bool:
 
 def prefers_screening(problem: Problem) -> bool:
     """Whether a lasso path should work on a few columns at a time."""
-    return isinstance(problem, RowProblem) and not prefers_sparse_gram(problem.rows.design)
+    return not (isinstance(problem, GramProblem) or prefers_sparse_gram(problem.rows.design))
 
 
 def prefers_factored_descent(design: CentredDesign) -> bool:

@@ -36,7 +36,7 @@ class RidgeSolver:
         path = _Path(target, total, alphas * self.scales[target], len(system.columns))
         chosen = costs.ridge_methods(problem, self.spectrum_size == 0, len(alphas), system.weights)
         for method, solve in RIDGE_METHODS.items():
-            if method in chosen and path.is_pending.any():
+            if method in chosen and np.count_nonzero(path.is_pending):
                 costs.ran(method)
                 solve(self, path)
         problem.workers.advance(len(alphas))
@@ -170,7 +170,7 @@ class _Path:
 
     def pending(self, above: float = -1) -> Iterator[tuple[Indices, float]]:
         """Each unsettled point whose strength is above this, as an array of one, with its strength."""
-        points = np.argwhere(self.is_pending & (self.strengths > above))
+        points = np.flatnonzero(self.is_pending & (self.strengths > above))[:, None]
         return ((point, self.strengths.item(point[0])) for point in points)
 
     def start(self, point: Indices) -> Floats:

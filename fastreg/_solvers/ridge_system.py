@@ -32,10 +32,10 @@ class RidgeSystem:
     """
 
     def __init__(self, problem: Problem, penalty: Penalty) -> None:
-        self.problem = problem
-        self.columns = np.flatnonzero(np.atleast_2d(penalty.movable(problem.term_squares)).any(axis=0))
-        self.squares = problem.term_squares[..., self.columns]
-        self.weights = penalty.ridge_weights[..., self.columns]
+        self.problem, can_move = problem, penalty.movable(problem.term_squares)
+        self.columns = np.flatnonzero(can_move if can_move.ndim == 1 else can_move.any(axis=0))
+        self.squares = problem.term_squares.take(self.columns, -1)
+        self.weights = penalty.ridge_weights.take(self.columns, -1)
 
     def by_cholesky(self, strength: float | Floats, sides: Floats) -> tuple[Floats, Floats]:
         """A solution for each row of `sides`, and each system's reciprocal condition number."""
@@ -47,7 +47,7 @@ class RidgeSystem:
 
     def measure(self, target: int, coefs: Floats) -> tuple[Floats, Floats]:
         neg_gradient, squares = self.problem.neg_gradient(target, self.columns, coefs)
-        return neg_gradient[:, self.columns], squares
+        return neg_gradient.take(self.columns, 1), squares
 
     def checked(
         self, target: int, strengths: Floats, coefs: Floats, measured: tuple[Floats, Floats] | None = None

@@ -27,7 +27,7 @@ class PrimalSpectrum:
         self.n_unpenalised, self._tridiagonal = len(self._elimination.overlap), None
         sizes = problem.squares[penalised] / weights[weights > 0]
         others = np.append(penalised, np.arange(problem.n_terms, len(problem.squares)))
-        fitted = problem.products[np.ix_(others, unpenalised)], problem.squares[others]
+        fitted = problem.products[others[:, None], unpenalised], problem.squares[others]
         self._lacks_digits = len(unpenalised) > 1 and self._elimination.loses_digits(*fitted)
         gram = self._elimination.reduced(problem.gram_on(penalised))
         if self._lacks_digits:

@@ -190,7 +190,7 @@ class _NarwhalsTable(Table):
 def _precision(dtype: Any) -> float:
     """0 unless this is a NumPy or pandas dtype of floats narrower than float64."""
     plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
-    return float(np.finfo(plain).eps) if dtype.kind == "f" and plain.name in _NARROW_FLOATS else 0.0
+    return float(np.finfo(plain).eps) if dtype.kind == "f" and plain.itemsize < 8 else 0.0
 
 
 def _has_numpy_type(dtype: Any) -> bool:
