@@ -74,8 +74,8 @@ class Referee:
         settings = {name: getattr(model, name, None) for name in names}
         if type(model).__name__.startswith("Ridge"):
             return cls(X, y, sample_weight, l1_ratio=None, **settings)
-        mix = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1.0))
-        return cls(X, y, sample_weight, l1_ratio=mix, **settings)
+        l1_ratio = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1.0))
+        return cls(X, y, sample_weight, l1_ratio=l1_ratio, **settings)
 
     def trust_columns_to(self, precision):
         """Least squares does not fit what the rounding of a narrow dtype leaves of a dependence."""
@@ -92,8 +92,8 @@ class Referee:
         for dual in self._duals(penalty, b, residuals):
             exact, rounding = self.Z.T @ dual, self.rounding * np.linalg.norm(dual)
             eased = exact - np.sign(exact) * np.clip(abs(exact) - penalty.l1, 0, rounding)
-            for share, slopes in [(1, exact), (1, eased), (penalty.feasible_share(eased), eased)]:
-                slack = penalty.value(b) + penalty.conjugate(share * slopes) - share * slopes @ b
+            for share, gradients in [(1, exact), (1, eased), (penalty.feasible_share(eased), eased)]:
+                slack = penalty.value(b) + penalty.conjugate(share * gradients) - share * gradients @ b
                 gap = min(gap, np.square(residuals - share * dual).sum() / 2 + slack)
             if gap <= enough * total:
                 break
@@ -117,13 +117,13 @@ class Referee:
     def leeway(self, alpha, coefs, X, gap):
         """How far the prediction for each of these other rows may move among equally good solutions.
 
-        Those have slopes that differ by rounding, or are within this relative gap; and a prediction is itself
+        Those have gradients that differ by rounding, or are within this relative gap; and a prediction is itself
         rounded. Where minimisers tie, as the lasso's can, the leeway is infinite.
         """
         b = coefs * self.norms
         rounding = 64 * EPSILON * (np.linalg.norm(self.y) + abs(b).sum())
-        slopes = self.Z.T @ (self.y - self.Z @ b)
-        may_move = (b != 0) | (abs(slopes) >= (1 - 1e-3) * alpha * self.l1 - 10 * rounding)
+        gradients = self.Z.T @ (self.y - self.Z @ b)
+        may_move = (b != 0) | (abs(gradients) >= (1 - 1e-3) * alpha * self.l1 - 10 * rounding)
         free = may_move & (self.lower < self.upper)
         rows = ((X - self.means[:-1]) / self.norms)[:, free]
         stacked = np.vstack([self.Z[:, free], np.diag(np.sqrt(alpha * self.l2[free]))])
@@ -148,11 +148,11 @@ class Referee:
                 self.Z[:, free], residuals, (penalty.l1 * signs)[free], penalty.l2[free], b[free]
             )
             yield dual
-            slopes = self.Z.T @ dual
-            entering = movable & ~free & (b == 0) & (penalty.best(slopes) != 0)
+            gradients = self.Z.T @ dual
+            entering = movable & ~free & (b == 0) & (penalty.best(gradients) != 0)
             if not entering.any():
                 return
-            free, signs = free | entering, np.where(entering, np.sign(slopes), signs)
+            free, signs = free | entering, np.where(entering, np.sign(gradients), signs)
 
     def _intercept_cost(self, coefs, intercept):
         parts = np.append(self.means[:-1] * -coefs, self.means[-1])
@@ -167,21 +167,21 @@ class _Penalty:
     def value(self, b):
         return self.l1 @ np.abs(b) + self.l2 @ b**2 / 2
 
-    def best(self, slopes):
-        """The b at which slopes * b - h(b) is greatest."""
-        excess = np.abs(slopes) - self.l1
+    def best(self, gradients):
+        """The b at which gradients * b - h(b) is greatest."""
+        excess = np.abs(gradients) - self.l1
         with np.errstate(divide="ignore", over="ignore"):
-            size = np.divide(excess, self.l2, out=np.zeros(len(slopes)), where=excess > 0)
-        return np.clip(np.copysign(size, slopes), self.lower, self.upper)
+            size = np.divide(excess, self.l2, out=np.zeros(len(gradients)), where=excess > 0)
+        return np.clip(np.copysign(size, gradients), self.lower, self.upper)
 
-    def conjugate(self, slopes):
-        b = self.best(slopes)
-        return slopes @ b - self.value(b) if np.abs(b).max() < 1e100 else np.inf
+    def conjugate(self, gradients):
+        b = self.best(gradients)
+        return gradients @ b - self.value(b) if np.abs(b).max() < 1e100 else np.inf
 
-    def feasible_share(self, slopes):
-        """How far the slopes must shrink for no unbounded term to overcome its l1 penalty."""
-        excessive = (np.abs(slopes) > self.l1) & np.isinf(np.where(slopes > 0, self.upper, self.lower))
-        return (self.l1[excessive] / np.abs(slopes[excessive])).min(initial=1) * (1 - 4 * EPSILON)
+    def feasible_share(self, gradients):
+        """How far the gradients must shrink for no unbounded term to overcome its l1 penalty."""
+        excessive = (np.abs(gradients) > self.l1) & np.isinf(np.where(gradients > 0, self.upper, self.lower))
+        return (self.l1[excessive] / np.abs(gradients[excessive])).min(initial=1) * (1 - 4 * EPSILON)
 
 
 def _dual_on_face(Z, residuals, l1_slopes, l2, b):

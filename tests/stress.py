@@ -29,8 +29,8 @@ class Trial:
         self.problem = problem = problem_from(seed)
         self.rng = np.random.default_rng([seed, 1])
         self.X, self.y, self.weights = STORAGES[problem.storage](problem.X), problem.y, problem.weights
-        self.mix = problem.settings["l1_ratio"]
-        self.kind = {None: "ridge", 1: "lasso"}.get(self.mix, "elastic net")
+        self.l1_ratio = problem.settings["l1_ratio"]
+        self.kind = {None: "ridge", 1: "lasso"}.get(self.l1_ratio, "elastic net")
         self.referee = Referee(problem.X, self.y, self.weights, **problem.settings)
         self.use = pick(self.rng, {"fit": 8, "path": 4, "warm_start": 1, "relax": 1, "targets": 1, "cv": 2})
         self.use = use or self.use
@@ -38,12 +38,17 @@ class Trial:
         if problem.X.size > 1_000_000:
             self.use, self.route = "fit", "natural"
         elif (self.use == "cv" and len(self.referee.y) < 6) or (
-            self.use in ("warm_start", "relax") and not self.mix
+            self.use in ("warm_start", "relax") and not self.l1_ratio
         ):
             self.use = "fit"
-        elif self.use == "cv" and self.mix is None and max(problem.X.shape) < 300 and self.rng.random() < 0.6:
+        elif (
+            self.use == "cv"
+            and self.l1_ratio is None
+            and max(problem.X.shape) < 300
+            and self.rng.random() < 0.6
+        ):
             self.use = "leave_one_out" if np.all(problem.settings.get("penalty_factor", 1)) else "cv"
-        if not self.mix and len(self.y) > 300:
+        if not self.l1_ratio and len(self.y) > 300:
             self.route = "natural"
         self.depth = pick(self.rng, {2: 1, 1: 1, 0.5: 3, 0.1: 5, 1e-2: 5, 1e-4: 3, 1e-6: 1, 1e-10: 0.5, 0: 1})
         self.alpha = self.depth * self._typical_alpha()
@@ -52,7 +57,13 @@ class Trial:
         self.n_compared = 0  # alphas at which the held-out error equals the loop's to four digits
 
     def __str__(self):
-        facts = [self.use, self.route, self.problem.X.shape, f"mix {self.mix}", f"depth {self.depth}"]
+        facts = [
+            self.use,
+            self.route,
+            self.problem.X.shape,
+            f"l1_ratio {self.l1_ratio}",
+            f"depth {self.depth}",
+        ]
         return ", ".join(map(str, facts + self.problem.traits))
 
     def verdict(self):
@@ -148,7 +159,7 @@ class Trial:
 
     def _estimator(self, *alpha, **more):
         settings = self.problem.settings | more
-        if self.mix is None:
+        if self.l1_ratio is None:
             del settings["l1_ratio"]
             return (fr.RidgeCV if "cv" in more else fr.Ridge)(*alpha, **settings)
         return (fr.ElasticNetCV if "cv" in more else fr.ElasticNet)(*alpha, **settings)
@@ -156,7 +167,7 @@ class Trial:
     def _typical_alpha(self):
         """About where the first term enters; for ridge, where a typical term is halved."""
         referee = self.referee
-        if self.mix:
+        if self.l1_ratio:
             levels = abs(referee.Z.T @ referee.y)[referee.l1 > 0] / referee.l1[referee.l1 > 0]
             return levels.max(initial=0) or 1.0
         return 1 / np.median(referee.l2[referee.l2 > 0]) if referee.l2.any() else 1.0

@@ -31,14 +31,16 @@ def solver_for(quadratic, l1, l2, bounds):
 
 
 @pytest.mark.parametrize("form", ["Gram", "sparse Gram", "residual"])
-@pytest.mark.parametrize("mix", [1, 0.5, 0])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
 @pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (0, np.inf), (-0.3, 1)], ids=str)
-def test_every_form_of_the_loss_gives_the_optimal_path(form, mix, bounds):
+def test_every_form_of_the_loss_gives_the_optimal_path(form, l1_ratio, bounds):
     X, y = correlated(120, 50, 0.7)
     X, factors = X * (X > 0), np.resize([1, 0, 2, 1, 1.0], 50)
-    solver = solver_for(quadratic_of(form, X, y), 120 * mix * factors, 120 * (1 - mix) * factors, bounds)
+    solver = solver_for(
+        quadratic_of(form, X, y), 120 * l1_ratio * factors, 120 * (1 - l1_ratio) * factors, bounds
+    )
     coefs, gaps, squares, _ = solver.solve(ALPHAS)
-    referee = Referee(X, y, l1_ratio=mix, standardize=False, penalty_factor=factors, bounds=bounds)
+    referee = Referee(X, y, l1_ratio=l1_ratio, standardize=False, penalty_factor=factors, bounds=bounds)
     intercepts = y.mean() - coefs @ X.mean(axis=0)
     assert max(*gaps, *map(referee.gap, ALPHAS, coefs, intercepts)) <= 1e-8
     assert_allclose(squares, len(y) * (y - coefs @ X.T).var(axis=1))

@@ -31,15 +31,15 @@ def assert_close(actual, expected):
     assert_allclose(actual, expected, rtol=0, atol=1e-12 * np.abs(expected).max())
 
 
-def sample_of(kind, shape, weighted):
-    """A sample, and the weights and the columns [X y] of its rows."""
+def dataset_of(kind, shape, weighted):
+    """A dataset, and the weights and the columns [X y] of its rows."""
     rng = np.random.default_rng(0)
     X, targets = rng.integers(1, 9, shape) * (rng.random(shape) < 0.3) / 4, rng.normal(5, 1, (shape[0], 2))
     weights = rng.integers(4, size=shape[0]) / 2 if weighted else np.ones(shape[0])
     rows = np.flatnonzero(rng.random(shape[0]) < 0.9) if weighted else EVERYTHING
     arguments = Arguments(targets, values={"sample_weight": weights} if weighted else {})
-    sample = Dataset(KINDS[kind](X), arguments, Encoding(range(shape[1])), rows=rows)
-    return sample, weights[rows], np.hstack([X, targets])[rows]
+    dataset = Dataset(KINDS[kind](X), arguments, Encoding(range(shape[1])), rows=rows)
+    return dataset, weights[rows], np.hstack([X, targets])[rows]
 
 
 def centred(data, weights):
@@ -52,13 +52,13 @@ def centred(data, weights):
 )
 @pytest.mark.parametrize(("weighted", "fit_intercept"), [(False, True), (True, True), (True, False)])
 def test_products_equal_those_of_the_explicit_matrix(kind, shape, use_moments, weighted, fit_intercept):
-    sample, weights, data = sample_of(kind, shape, weighted)
+    dataset, weights, data = dataset_of(kind, shape, weighted)
     data = centred(data, weights) if fit_intercept else data * np.sqrt(weights)[:, None]
     Z, targets, rng = data[:, :-2], data[:, -2:], np.random.default_rng(1)
     columns, coefs, scales = np.array([1, 2, 7, 30]), rng.normal(size=(3, 4)), rng.random(shape[1])
     residuals = targets[:, 1] - coefs @ Z[:, columns].T
     with Workers() as workers:
-        problem = problem_of(sample, Context(fit_intercept, workers), use_moments)
+        problem = problem_of(dataset, Context(fit_intercept, workers), use_moments)
         assert_close(problem.squares, np.square(data).sum(axis=0))
         assert_close(problem.correlations, targets.T @ Z)
         assert_close(problem.rows.residuals(1, columns, coefs), residuals)
@@ -71,10 +71,10 @@ def test_products_equal_those_of_the_explicit_matrix(kind, shape, use_moments, w
 
 @pytest.mark.parametrize("kind", ["C", "Fortran", "mixed"])
 def test_threads_share_out_the_products_without_changing_them(kind):
-    sample, weights, data = sample_of(kind, (30_000, 80), weighted=True)
+    dataset, weights, data = dataset_of(kind, (30_000, 80), weighted=True)
     data = centred(data, weights)
     with Workers(n_jobs=3) as workers:
-        problem = problem_of(sample, Context(True, workers), as_gram=True)
+        problem = problem_of(dataset, Context(True, workers), as_gram=True)
         assert_close(problem.products, data.T @ data[:, :-2])
         assert_close(
             problem.rows.design.correlate(problem.rows.design.combine(np.eye(80))),
@@ -84,10 +84,10 @@ def test_threads_share_out_the_products_without_changing_them(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_merged_moments_equal_those_of_the_other_folds_rows(kind):
-    sample, weights, data = sample_of(kind, (200, 9), weighted=True)
+    dataset, weights, data = dataset_of(kind, (200, 9), weighted=True)
     edges = np.array([0, 1, 50, 50, 120, len(data)])
     with Workers() as workers:
-        others, _ = all_but_one(moments_by_set(sample, edges, workers))
+        others, _ = all_but_one(moments_by_set(dataset, edges, workers))
     for fold in range(len(edges) - 1):
         moments, rows = others(fold), np.r_[: edges[fold], edges[fold + 1] : len(data)]
         expected = centred(data[rows], weights[rows])

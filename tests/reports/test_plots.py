@@ -186,8 +186,10 @@ def test_one_split_has_no_standard_error_to_mark(table):
 def test_each_mix_and_relax_has_its_own_curve(table):
     model = fr.ElasticNetCV([0.3, 1], relax=[0, 0.5], cv=3, alphas=8).fit(table, "sales")
     ax = model.plot()
-    for (mix, relax), points in model.cv_results_.groupby(["l1_ratio", "relax"]):
-        (drawn,) = [line for line in ax.lines if line.get_label() == f"l1_ratio {mix:g}, relax {relax:g}"]
+    for (l1_ratio, relax), points in model.cv_results_.groupby(["l1_ratio", "relax"]):
+        (drawn,) = [
+            line for line in ax.lines if line.get_label() == f"l1_ratio {l1_ratio:g}, relax {relax:g}"
+        ]
         assert_array_equal(drawn.get_xydata(), points[["alpha", "mse"]])
     assert legend(ax)[0] == f"l1_ratio {model.l1_ratio_:g}, relax {model.relax_:g}"
 

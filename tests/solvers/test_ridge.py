@@ -101,20 +101,20 @@ def test_ill_conditioned_least_squares_adds_under_a_quarter_of_the_data():
 
 
 @pytest.mark.parametrize("name", ["natural", "rows"])
-def test_every_mix_and_relax_scores_as_separate_fits_do_on_wide_data(name):
+def test_every_l1_ratio_and_relax_scores_as_separate_fits_do_on_wide_data(name):
     X, y = correlated(200, 300)
     labels = np.arange(200) % 3
     with route(name):
         results = fr.ElasticNetCV([0, 0.5, 1], alphas=20, relax=[0, 1], cv=labels).fit(X, y).cv_results_
     assert np.isfinite(results["mse"]).all()
-    for (mix, relax), curve in results.groupby(["l1_ratio", "relax"]):
+    for (l1_ratio, relax), curve in results.groupby(["l1_ratio", "relax"]):
         assert curve["mse"].min() < y.var()
-        if (mix, relax) == (0, 1):
+        if (l1_ratio, relax) == (0, 1):
             continue  # least squares on 300 terms and 133 rows has many solutions
         best, errors = curve.loc[curve["mse"].idxmin()], np.empty(200)
         for fold in range(3):
             held = labels == fold
-            model = fr.ElasticNet(best["alpha"], mix, relax=relax).fit(X[~held], y[~held])
+            model = fr.ElasticNet(best["alpha"], l1_ratio, relax=relax).fit(X[~held], y[~held])
             errors[held] = y[held] - model.predict(X[held])
         assert best["mse"] == pytest.approx(np.mean(errors**2), rel=1e-9)
 
