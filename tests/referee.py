@@ -117,8 +117,8 @@ class Referee:
     def leeway(self, alpha, coefs, X, gap):
         """How far the prediction for each of these other rows may move among equally good solutions.
 
-        Those have gradients that differ by rounding, or are within this relative gap; and a prediction is itself
-        rounded. Where minimisers tie, as the lasso's can, the leeway is infinite.
+        Those have gradients that differ by rounding, or are within this relative gap; and a prediction is
+        itself rounded. Where minimisers tie, as the lasso's can, the leeway is infinite.
         """
         b = coefs * self.norms
         rounding = 64 * EPSILON * (np.linalg.norm(self.y) + abs(b).sum())
