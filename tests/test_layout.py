@@ -135,6 +135,7 @@ def test_a_lasso_reaches_the_kernel_by_the_route_in_the_guide(monkeypatch):
     assert len(frames) <= 8
 
 
+@pytest.mark.skipif(not (ROOT / "fastreg").exists(), reason="a wheel lacks the Cython sources")
 def test_every_file_and_name_that_the_guide_points_to_exists():
     quoted = re.findall(r"`([\w./]+)`", GUIDE.split("## Architecture")[1])
     paths = [path.as_posix() for path in [*FILES, *(ROOT / "tests").glob("*.py")]]
