@@ -114,7 +114,7 @@ cdef void mirror_lower(Matrix matrix) noexcept nogil:
 
 
 cdef bint cholesky(Matrix matrix) noexcept nogil:
-    """CholeskyFactor a column-major lower triangle in place. False when it is not positive definite."""
+    """Factor a column-major lower triangle in place. False when it is not positive definite."""
     cdef int n = matrix.rows, leading = matrix.leading, info = 0
     dpotrf("L", &n, matrix.data, &leading, &info)
     return info == 0
