@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._base import EVERYTHING, Floats, Indices, Mask, Name, Selection, all_finite, joined, narrow, warn
+from fastreg._base.types import Sparse
 from fastreg._data.arguments import Arguments
 from fastreg._data.encoding.design import Design, to_stored_order
 from fastreg._data.encoding.terms import Encoding
@@ -117,6 +118,11 @@ class Dataset:
     def values(self, argument: str) -> NDArray[Any]:
         """A per-row argument's values in these rows."""
         return self.arguments.values[argument][self.rows]
+
+    def sparse_block(self) -> "Sparse | None":
+        """The design's sparse columns in these rows."""
+        sparse = self.design.sparse
+        return sparse if sparse is None or self.rows is EVERYTHING else sparse[self.rows]
 
     def precisions(self) -> Floats | float:
         """The machine epsilon of each stored column that came from one narrower than float64, else 0."""

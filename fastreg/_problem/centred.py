@@ -39,9 +39,9 @@ class CentredDesign:
 
     @classmethod
     def of(cls, data: Dataset, centres: Floats, workers: Workers) -> "CentredDesign":
-        weighted, sparse = data.arguments.weights is not None, data.design.sparse
+        weighted, sparse = data.arguments.weights is not None, data.sparse_block()
         roots = np.sqrt(data.values("sample_weight")) if weighted else np.ones(data.n_rows)
-        block = None if sparse is None else (sparse if data.rows is EVERYTHING else sparse[data.rows]).tocsc()
+        block = None if sparse is None else sparse.tocsc()
         if block is not None and weighted:
             values = block.data * roots[block.indices]
             block = type(block)((values, block.indices, block.indptr), shape=block.shape)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base import Floats, is_integer, quoted
+from fastreg._base import Floats, invalid, is_integer, quoted
 from fastreg._data.reading import read_scored_rows
 from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import as_table, in_memory
@@ -80,7 +80,7 @@ def _observed(info: TrainingInfo, place: int, kind: str, X: Any, y: Any) -> tupl
 
 def _check_arguments(kind: Any, given: Mapping[str, Any]) -> None:
     if not isinstance(kind, str) or kind not in _ARGUMENTS:
-        raise ValueError(f"kind must be one of {quoted(_ARGUMENTS)}, not {quoted([kind])}.")
+        raise invalid("kind", kind, f"one of {quoted(_ARGUMENTS)}")
     for name, value in given.items():
         if value is not None and name not in _ARGUMENTS[kind]:
             kinds = quoted(other for other, names in _ARGUMENTS.items() if name in names)
@@ -91,5 +91,5 @@ def _most_names(top: Any, default: int) -> int:
     if top is None:
         return default
     if not is_integer(top) or not 1 <= top <= _MOST_NAMES:
-        raise ValueError(f"top must be a whole number from 1 to {_MOST_NAMES}, not {quoted([top])}.")
+        raise invalid("top", top, f"a whole number from 1 to {_MOST_NAMES}")
     return int(top)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg._base import quoted
+from fastreg._base import invalid
 from fastreg._inference.significance import coefficient_tests, fit_statistics, unidentified_terms
 from fastreg._reports.least_squares_summary import LeastSquaresSummary
 from fastreg._reports.penalised_summary import PenalisedSummary, Validation
@@ -19,7 +19,7 @@ _QUARTILES = ["Min", "1Q", "Median", "3Q", "Max"]
 def summarise(estimator: str, fitted: Fitted, target: Any, confidence: float) -> Summary:
     info = fitted.info.only(place := fitted.info.place_of(target))
     if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
-        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {quoted([confidence])}.")
+        raise invalid("confidence", confidence, "between 0 and 1, such as 0.95")
     fit, terms = fitted.fits[place], info.encoding.terms
     figures = _least_squares(info, fit, float(confidence)) if fit.inference else _penalised(info, fit)
     table = pd.DataFrame(figures.pop("table"), pd.Index(["Intercept", *terms], name="term"))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastreg._base import Floats, Indices, lazy, quoted
+from fastreg._base import Floats, Indices, invalid, lazy, quoted
 from fastreg._data.encoding.terms import Encoding
 from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
@@ -55,7 +55,7 @@ class TrainingInfo:
         for choices in (self.targets, range(self.n_targets)):
             if target in choices:
                 return choices.index(target)
-        raise ValueError(f"target must be one of {quoted(self.targets)}, not {quoted([target])}.")
+        raise invalid("target", target, f"one of {quoted(self.targets)}")
 
     def only(self, place: int) -> "TrainingInfo":
         """As if one target had been fitted alone."""

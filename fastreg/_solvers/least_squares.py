@@ -95,8 +95,8 @@ def _in_extended_precision(problem: Problem, basis: Basis, coefs: Floats, aliase
     """One step of iterative refinement, which restores the digits that large residuals cost even QR."""
     data, n_terms = problem.rows.data, problem.n_terms
     blocks = [data.design.dense[data.rows], data.arguments.targets[data.rows]]
-    if (sparse := data.design.sparse) is not None:
-        blocks.insert(1, (sparse if data.rows is EVERYTHING else sparse[data.rows]).toarray())
+    if (sparse := data.sparse_block()) is not None:
+        blocks.insert(1, sparse.toarray())
     cells = np.concatenate(blocks, axis=1, dtype=np.longdouble)
     weights = np.ones(len(cells)) if data.arguments.weights is None else data.values("sample_weight")
     cells -= problem.means

@@ -171,7 +171,7 @@ class ScreenedPath:
         self._solver.problem.workers.advance(passed - len(batch))
         if passed:
             self._accepted.append(trial.part(slice(passed)))
-            recent = trial.part(slice(passed)) if passed > 1 else join(self._accepted[-2:])
+            recent = self._accepted[-1] if passed > 1 else join(self._accepted[-2:])
             self._start, self._failures = recent.part(slice(-2, None)).compact(), 0
         else:
             self._start, self._failures = trial.part(slice(1)), self._failures + 1

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
-from fastreg._base import Name, Parameterised, invalid, quoted
+from fastreg._base import Name, Parameterised, invalid, is_integer, quoted
 from fastreg._data.tables.table import Header
 
 BASES = ("orthogonal", "raw")
@@ -107,7 +106,7 @@ def _pairs(value: Any) -> tuple[tuple[Name, Name], ...]:
 
 
 def _degree(value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= HIGHEST_DEGREE:
+    if not is_integer(value) or not 1 <= int(value) <= HIGHEST_DEGREE:
         wanted = f"a whole number from 1 to {HIGHEST_DEGREE}, or a dict of them by column"
         raise invalid("degree", value, wanted)
     return int(value)
