@@ -29,7 +29,7 @@ def centred(values, weights):
 
 
 class Referee:
-    """Takes the estimators' own parameters. `l1_ratio=None` is `Ridge`."""
+    """Takes the estimators' own parameters. `l1_ratio=None` is `Ridge`. `dummies` are columns of X."""
 
     def __init__(
         self,
@@ -42,6 +42,7 @@ class Referee:
         standardize=True,
         penalty_factor=None,
         bounds=None,
+        dummies=(),
     ):
         data = np.column_stack([as_dense(X), np.asarray(y, dtype=float)])
         weights = np.ones(len(data)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
@@ -60,6 +61,8 @@ class Referee:
         self.lower, self.upper = np.where(absent, 0, lower), np.where(absent, 0, upper)
         factors = np.where(absent, 0, factors)
         scales = norms / np.sqrt(self.weight) if standardize else np.ones(len(norms))
+        if standardize is True:
+            scales[list(dummies)] = 0.5
         units = scales[:-1] / self.norms
         if l1_ratio is None:
             self.l1, self.l2 = 0 * ones, factors * units**2
@@ -68,10 +71,10 @@ class Referee:
             self.l2 = self.weight * (1 - l1_ratio) * factors * units**2 / (scales[-1] or 1)
 
     @classmethod
-    def of(cls, model, X, y, sample_weight=None):
+    def of(cls, model, X, y, sample_weight=None, dummies=()):
         """For an estimator whose factors and bounds, if any, are given by position."""
         names = ("fit_intercept", "standardize", "penalty_factor", "bounds")
-        settings = {name: getattr(model, name, None) for name in names}
+        settings = {name: getattr(model, name, None) for name in names} | {"dummies": dummies}
         if type(model).__name__.startswith("Ridge"):
             return cls(X, y, sample_weight, l1_ratio=None, **settings)
         l1_ratio = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1.0))
@@ -198,7 +201,12 @@ def _dual_on_face(Z, residuals, l1_slopes, l2, b):
     return dual[: len(Z)]
 
 
-def gap_of(model, X, y, sample_weight=None):
+def dummies_of(model):
+    """The terms whose every part names a level, as "store[a]" and "store[a]:day[b]" do."""
+    return [place for place, term in enumerate(model.terms_) if all("[" in part for part in term.split(":"))]
+
+
+def gap_of(model, X, y, sample_weight=None, dummies=()):
     """The referee's gap for a fitted estimator."""
     alpha = model.alpha_ if hasattr(model, "alphas") else model.alpha
-    return Referee.of(model, X, y, sample_weight).gap(alpha, model.coef_, model.intercept_)
+    return Referee.of(model, X, y, sample_weight, dummies).gap(alpha, model.coef_, model.intercept_)

@@ -89,7 +89,8 @@ def penalties(table):
     # The real file spells two fat classes in five ways. Declared as labels, they are taken as they stand.
     encoder = fr.Encoder(categorical=["Item_Fat_Content"])
     # ElasticNet with l1_ratio=0 is ridge with alpha on the lasso's scale, so the two tens are comparable.
-    models = {"Ridge": fr.ElasticNet(10, l1_ratio=0, encoder=encoder), "Lasso": fr.Lasso(10, encoder=encoder)}
+    settings = {"alpha": 10, "standardize": "all", "encoder": encoder}
+    models = {"Ridge": fr.ElasticNet(l1_ratio=0, **settings), "Lasso": fr.Lasso(**settings)}
     figure, axes = panels(2)
     print()
     for ax, (name, model) in zip(axes, models.items(), strict=True):

@@ -45,5 +45,6 @@ Folds: TypeAlias = float | InMemoryData | Splitter | Iterable[tuple[ArrayLike, A
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 PerTerm: TypeAlias = ArrayLike | Mapping[Any, float] | None
 Bounds: TypeAlias = tuple[PerTerm, PerTerm] | Mapping[Any, tuple[float | None, float | None]] | None
+Standardize: TypeAlias = bool | Literal["all"]
 ShowProgress: TypeAlias = bool | Literal["auto"]
 FilePath: TypeAlias = str | os.PathLike[str]

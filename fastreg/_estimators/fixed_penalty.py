@@ -114,7 +114,7 @@ class Ridge(FixedPenalty):
         sum(w * r**2) + alpha * sum(f * b**2)
 
     where ``r`` are the residuals, ``w`` the weights, ``f`` the penalty factors, and ``b`` the coefficients,
-    each times its term's standard deviation if `standardize` is true.
+    each times the scale that `standardize` gives its term.
 
     Examples
     --------
@@ -147,7 +147,7 @@ class Lasso(_Selecting):
         sum(w * r**2) / (2 * sum(w)) + alpha * sum(f * abs(b))
 
     where ``r`` are the residuals, ``w`` the weights, ``f`` the penalty factors, and ``b`` the coefficients,
-    each times its term's standard deviation if `standardize` is true.
+    each times the scale that `standardize` gives its term.
 
     Examples
     --------
@@ -171,8 +171,8 @@ class ElasticNet(_Selecting):
         + alpha * sum(f * (l1_ratio * abs(b) + (1 - l1_ratio) * b**2 / (2 * s)))
 
     where ``r`` are the residuals, ``w`` the weights, ``f`` the penalty factors, and ``b`` the coefficients,
-    each times its term's standard deviation if `standardize` is true. ``s`` is then the standard deviation
-    of y, as in glmnet, and is 1 otherwise.
+    each times the scale that `standardize` gives its term. ``s`` is the standard deviation of y, as in
+    glmnet, or 1 if `standardize` is False.
 
     Examples
     --------

@@ -17,8 +17,9 @@ random_state : int, NumPy generator or None
     Seeds the shuffled folds.
 fit_intercept : bool
     Whether to fit an unpenalised intercept. Without one, nothing is centred.
-standardize : bool
-    Whether the penalty acts on standardised terms. Coefficients are in the original units either way.
+standardize : bool or "all"
+    True scales dummies by 1/2 in the penalty, and other terms by their standard deviations. "all" scales
+    dummies by theirs too, as glmnet does. Coefficients are in the original units either way.
 penalty_factor : array-like, dict or None
     Multiplies each term's penalty: 0 is unpenalised, and inf is left out. A dict is by column or term name.
 bounds : (lower, upper), dict or None
@@ -90,6 +91,11 @@ def _is_seed(value: Any) -> bool:
 
 Accepted: TypeAlias = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
 
+
+def _flag_or(word: str) -> Accepted:
+    return lambda v: v == word if isinstance(v, str) else _is_flag(v), f'"{word}", True or False'
+
+
 _STRENGTH = "a finite number of at least 0"
 _FLAG: Accepted = _is_flag, "True or False"
 _SHARE: Accepted = _is_share, "a number from 0 to 1"
@@ -103,7 +109,8 @@ PARAMETERS: dict[str, Accepted | None] = {
     "cv": None,
     "select": (lambda value: isinstance(value, str) and value in ("min", "1se"), '"min" or "1se"'),
     "random_state": (_is_seed, "a whole number of at least 0, a NumPy generator or None"),
-    **dict.fromkeys(["fit_intercept", "standardize"], _FLAG),
+    "fit_intercept": _FLAG,
+    "standardize": _flag_or("all"),
     **dict.fromkeys(["penalty_factor", "bounds"]),
     "relax": _SHARE,
     "tol": (_is_strength, _STRENGTH),
@@ -111,7 +118,7 @@ PARAMETERS: dict[str, Accepted | None] = {
     "warm_start": _FLAG,
     "encoder": (lambda value: value is None or isinstance(value, Encoder), "an Encoder or None"),
     "n_jobs": (lambda n: n is None or (is_integer(n) and n != 0), "None or a whole number other than 0"),
-    "progress": (lambda v: v == "auto" if isinstance(v, str) else _is_flag(v), '"auto", True or False'),
+    "progress": _flag_or("auto"),
 }
 CV_PARAMETERS = PARAMETERS | dict.fromkeys(["l1_ratio", "relax"], _SHARES)
 

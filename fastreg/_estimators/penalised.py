@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import ConvergenceWarning, Floats, Indices, counted, invalid, is_integer, quoted, warn
-from fastreg._base.types import PerTerm
+from fastreg._base.types import PerTerm, Standardize
 from fastreg._data.encoding.terms import Encoding
 from fastreg._estimators.base import Estimator
 from fastreg._estimators.training.training_sets import Request, Training
@@ -27,7 +27,7 @@ _FORMS = {
 
 class Penalised(Estimator):
     _: KW_ONLY
-    standardize: bool = True
+    standardize: Standardize = True
     penalty_factor: PerTerm = None
     tol: float = 1e-8
     max_iter: int = 10_000
@@ -35,20 +35,22 @@ class Penalised(Estimator):
     _against_rss: ClassVar[bool] = False  # as in `PenaltySpec`
 
     def _plan(self, request: Request, alphas: Any, l1_ratios: Sequence[float]) -> Request:
-        request.penalties = alphas, l1_ratios, self.standardize and self.penalty_factor is None
+        request.penalties = alphas, l1_ratios, bool(self.standardize) and self.penalty_factor is None
         return request
 
     def _spec(self, encoding: Encoding, l1_ratio: float) -> PenaltySpec:
         bounds, factors = getattr(self, "bounds", None), None
+        standardize = self.standardize if isinstance(self.standardize, str) else bool(self.standardize)
+        spec = PenaltySpec(l1_ratio, standardize, self._against_rss, is_dummy=encoding.is_dummy)
         if bounds is None and self.penalty_factor is None:
-            return PenaltySpec(l1_ratio, bool(self.standardize), self._against_rss)
+            return spec
         limits = np.array(term_bounds((None, None) if bounds is None else bounds, encoding))
         is_bounded = bool(np.isfinite(limits).any())
         if self.penalty_factor is not None:
             factors = term_factors(self.penalty_factor, encoding)
             left_out = factors == np.inf
             factors[left_out] = limits[:, left_out] = 0
-        return PenaltySpec(l1_ratio, bool(self.standardize), self._against_rss, factors, limits, is_bounded)
+        return spec._replace(factors=factors, limits=limits, is_bounded=is_bounded)
 
     @property
     def _stopping(self) -> Stopping:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import counted
+from fastreg._base.types import Standardize
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -28,7 +29,7 @@ class PenalisedSummary(Summary):
     alpha: float
     l1_ratio: float | None  # None is Ridge
     relax: float
-    standardize: bool
+    standardize: Standardize
     has_factors: bool
     objective: float  # at the reported coefficients
     gap: float
@@ -62,6 +63,7 @@ class PenalisedSummary(Summary):
         ratio = "" if self.l1_ratio in (None, 1) else f", l1_ratio {self.l1_ratio:g}"
         relax = f", relax {self.relax:g}" if self.relax else ""
         scale = "standardized coefficients" if self.standardize else "coefficients in original units"
+        scale += ", with dummies scaled by 1/2" if self.standardize is True and self._levels else ""
         value = number(self.objective, 6) + (" after relaxing" if self.relax else "")
         r2 = "" if np.isnan(self.r2) else f", {self._r2_name} {self.r2:.4f}"
         rows = [

@@ -56,11 +56,17 @@ def read_file(path: FilePath) -> Any:
 
 
 def _from_version_1(model: Any) -> Any:
-    """It did not record which pairs of labels occurred, so its models go on predicting every pair."""
-    with suppress(KeyError, TypeError):  # the reader names what is damaged
+    """Its models go on predicting every pair of labels, and scaling dummies by their own spread."""
+    with suppress(AttributeError, KeyError, TypeError):  # the reader names what is damaged
         for encoding in model["encodings"]:
             for interaction in encoding["interactions"]:
                 interaction["seen"] = None
+        fits = [fit for fitted in model["fitted"] for fit in fitted["fits"]]
+        penalties = [fit["penalty"] for fit in fits if fit["penalty"]]
+        paths = [fit["search"]["path"]["parameters"] for fit in fits if fit["search"]]
+        for settings in model["parameters"], *penalties, *paths:
+            if settings.get("standardize") is True:
+                settings["standardize"] = "all"
     return model
 
 

@@ -27,7 +27,7 @@ from fastreg._solvers.solution import Solution
 _MANY_TERMS = 10_000
 
 
-def _penalty(alpha: float, l1_ratio: Any, relax: float, standardize: bool, factors: Any) -> ChosenPenalty:
+def _penalty(alpha: float, l1_ratio: Any, relax: float, standardize: Any, factors: Any) -> ChosenPenalty:
     return ChosenPenalty(alpha, relax, PenaltySpec(l1_ratio or 0.0, standardize, l1_ratio is None, factors))
 
 
@@ -71,6 +71,8 @@ def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit],
     _require_sizes(n_terms := info.encoding.n_terms, info.term_squares)
     for fit in fits:
         _require_sizes(n_terms, fit.coefs, fit.penalty and fit.penalty.spec.factors)
+        if fit.penalty is not None:
+            fit.penalty = fit.penalty._replace(spec=fit.penalty.spec._replace(is_dummy=info.encoding.is_dummy))
         if fit.search is not None:
             _finish_search(fit.search, fit.penalty, n_terms)
         if (inference := fit.inference) is not None:
@@ -117,7 +119,7 @@ _PENALTY = record(
     alpha=FINITE.within(0),
     l1_ratio=FINITE.within(0, 1).or_null(),
     relax=FINITE.within(0, 1),
-    standardize=FLAG,
+    standardize=plain(lambda value: value, lambda saved: type(saved) is bool or saved == "all"),
     factors=_SIZES.or_null(),
 )
 _PATH = record(

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastreg as fr
-from tests.referee import gap_of
+from tests.referee import dummies_of, gap_of
 
 SALES = "Item_Outlet_Sales"
 
@@ -18,7 +18,7 @@ def wine_weights(wine):
 
 
 def assert_same_search(reference, table, y, weights=None):
-    settings = {"alphas": reference["alphas"], "cv": np.arange(len(table)) % 10}
+    settings = {"alphas": reference["alphas"], "cv": np.arange(len(table)) % 10, "standardize": "all"}
     model = fr.ElasticNetCV(reference["l1_ratio"], **settings).fit(table, y, weights)
     assert_allclose(model.cv_results_["mse"], reference["mse"], rtol=1e-6)
     assert_allclose(model.cv_results_["se"], reference["se"], rtol=1e-6)
@@ -30,7 +30,7 @@ def assert_same_search(reference, table, y, weights=None):
 @pytest.mark.parametrize("case", range(3))
 def test_big_mart_predictions_at_alpha_10(bigmart_complete, r_reference, case):
     reference = r_reference["bigmart_alpha_10"][case]
-    model = fr.ElasticNet(10, reference["l1_ratio"]).fit(bigmart_complete, SALES)
+    model = fr.ElasticNet(10, reference["l1_ratio"], standardize="all").fit(bigmart_complete, SALES)
     assert model.terms_ == list(reference["coefficients"])[1:]
     assert_allclose(model.predict(bigmart_complete[:10]), reference["first_predictions"], rtol=1e-5)
 
@@ -50,7 +50,7 @@ def test_big_mart_chooses_among_mixes(bigmart_complete):
     terms = pd.get_dummies(bigmart_complete, prefix_sep="[").rename(
         columns=lambda name: name + "]" * ("[" in name)
     )
-    assert gap_of(model, terms[model.terms_], bigmart_complete[SALES]) <= 1e-8
+    assert gap_of(model, terms[model.terms_], bigmart_complete[SALES], dummies=dummies_of(model)) <= 1e-8
 
 
 def test_riboflavin_lasso(shared, r_reference):

@@ -118,10 +118,10 @@ def test_a_misspelt_nested_parameter_is_named_and_changes_nothing():
     assert repr(model) == "Lasso()"
 
 
-def test_an_encoder_in_a_pipeline_equals_the_estimators_own():
+def test_an_encoder_in_a_pipeline_equals_the_estimators_own_when_all_terms_are_scaled_alike():
     pipeline = make_pipeline(fr.Encoder(), fr.Ridge())
     search = GridSearchCV(pipeline, {"encoder__degree": [1, 2]}).fit(TABLE, SALES)
-    direct = fr.Ridge(encoder=fr.Encoder(degree=2)).fit(TABLE, SALES)
+    direct = fr.Ridge(standardize="all", encoder=fr.Encoder(degree=2)).fit(TABLE, SALES)
     np.testing.assert_allclose(search.predict(TABLE), direct.predict(TABLE), atol=1e-9)
     assert list(search.best_estimator_[:-1].get_feature_names_out()) == direct.terms_
     assert "Ridge" in estimator_html_repr(search)
@@ -136,7 +136,7 @@ def test_a_model_follows_a_column_transformer_and_serves_inside_a_wrapper():
 
 def test_a_pipeline_passes_weights_by_step_name():
     pipeline = make_pipeline(fr.Encoder(), fr.Ridge()).fit(TABLE, SALES, ridge__sample_weight=WEIGHTS)
-    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge().fit(TABLE, SALES, WEIGHTS).coef_)
+    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_)
 
 
 @pytest.mark.usefixtures("routing")
@@ -161,7 +161,7 @@ def test_requested_weights_and_groups_reach_fit_and_score():
 def test_a_pipeline_routes_weights_past_an_encoder():
     pipeline = make_pipeline(fr.Encoder(), fr.Ridge().set_fit_request(sample_weight=True))
     pipeline.fit(TABLE, SALES, sample_weight=WEIGHTS)
-    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge().fit(TABLE, SALES, WEIGHTS).coef_)
+    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_)
 
 
 @pytest.mark.usefixtures("routing")

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 from tests.loops import errors_by_loop, pairs_of
-from tests.referee import gap_of
+from tests.referee import dummies_of, gap_of
 
 SALES = "Item_Outlet_Sales"
 
@@ -27,7 +27,7 @@ def terms_of(shops):
 def test_a_table_fits_as_its_dummies_do(shops, estimator):
     model = estimator().fit(shops, "y")
     assert model.terms_ == ["store[a]", "store[b]", "store[c]", "store[d]", "price", "open"]
-    assert gap_of(model, terms_of(shops), shops["y"]) <= 1e-8
+    assert gap_of(model, terms_of(shops), shops["y"], dummies=range(4)) <= 1e-8
     assert_allclose(model.predict(shops), terms_of(shops) @ model.coef_ + model.intercept_)
 
 
@@ -60,7 +60,7 @@ def test_a_missing_label_is_a_term_only_if_training_had_one(shops):
 def test_a_level_in_one_row_gets_zero_in_the_fold_that_lacks_it(shops, name):
     shops["store"] = shops["store"].cat.add_categories("e").where(shops.index != 4, "e")
     folds, alphas = np.arange(90) % 3, [1.0, 0.01]
-    model = getattr(fr, f"{name}CV")(alphas=alphas, cv=folds).fit(shops, "y")
+    model = getattr(fr, f"{name}CV")(alphas=alphas, cv=folds, standardize="all").fit(shops, "y")
     plain, y = getattr(fr, name)(), shops["y"].to_numpy()
     assert_allclose(
         model.cv_results_["mse"], errors_by_loop(plain, terms_of(shops), y, pairs_of(folds), alphas)[0]
@@ -101,7 +101,7 @@ def test_ames_fits_in_one_call(ames):
     terms = {name: numbers[name].fillna(numbers[name].mean()) for name in numbers}
     for name in labels.columns.difference(numbers.columns):
         terms |= pd.get_dummies(labels[name].fillna("<NA>")).add_prefix(f"{name}[").add_suffix("]").items()
-    assert gap_of(model, pd.DataFrame(terms)[model.terms_], ames["SalePrice"]) <= 1e-8
+    assert gap_of(model, pd.DataFrame(terms)[model.terms_], ames["SalePrice"], dummies=dummies_of(model)) <= 1e-8
     assert model.score(ames, "SalePrice") > 0.8
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base import Floats, Indices, Name, Sparse, all_finite, lazy, quoted
+from fastreg._base import Floats, Indices, Mask, Name, Sparse, all_finite, lazy, quoted
 from fastreg._data.encoding.cells import CellReader
 from fastreg._data.encoding.design import Design, assemble
 from fastreg._data.encoding.effects import Cells, Dummies, Effect, Factor, Number, Variable, effect_of
@@ -83,6 +83,14 @@ class Encoding:
         if self.learned is None:
             return []
         return [terms for effect, terms in self._terms_by_effect if isinstance(effect, Dummies)]
+
+    @property
+    def is_dummy(self) -> Mask | None:
+        """For each term, whether it marks a level or a pair of levels. None if no term does."""
+        if self.learned is None:
+            return None
+        flags = [isinstance(effect, Dummies) and effect.multiplier is None for effect in self.learned]
+        return np.repeat(flags, [effect.width for effect in self.learned]) if any(flags) else None
 
     def term_precisions(self, by_column: Mapping[Name, float]) -> Floats:
         """For each term, the machine epsilon of its coarsest number column, or 0."""
