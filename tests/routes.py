@@ -6,15 +6,16 @@ from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 
 _ITERATIVE = {Method.GRAM: False, Method.FACTORED_DESCENT: False, Method.SPECTRUM: False}
+_ITERATIVE |= {Method.SPARSE_GRAM: False}
 _KRYLOV = {Method.LANCZOS, Method.CONJUGATE_GRADIENTS}
 
 # For each route: the choices that it forces, and methods of which at least one must then run.
 ROUTES = {
     "natural": ({}, set()),
-    "moments": ({Method.GRAM: True}, {Method.GRAM}),
-    "rows": ({Method.GRAM: False}, {Method.ROWS}),  # working sets, and dual ridge
-    "iterative": (_ITERATIVE, {Method.RESIDUAL_DESCENT, Method.SPARSE_GRAM, *_KRYLOV}),
-    "sparse Gram": (_ITERATIVE | {Method.SPARSE_GRAM: True}, {Method.SPARSE_GRAM}),
+    "moments": ({Method.GRAM: True, Method.SPARSE_GRAM: False}, {Method.GRAM}),
+    "rows": ({Method.GRAM: False, Method.SPARSE_GRAM: False}, {Method.ROWS}),  # working sets, and dual ridge
+    "iterative": (_ITERATIVE, {Method.RESIDUAL_DESCENT, *_KRYLOV}),
+    "sparse Gram": ({Method.SPARSE_GRAM: True}, {Method.SPARSE_GRAM}),
 }
 
 

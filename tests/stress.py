@@ -34,7 +34,7 @@ class Trial:
         self.referee = Referee(problem.X, self.y, self.weights, **problem.settings)
         self.use = pick(self.rng, {"fit": 8, "path": 4, "warm_start": 1, "relax": 1, "targets": 1, "cv": 2})
         self.use = use or self.use
-        self.route = pick(self.rng, {"natural": 5, "rows": 3, "iterative": 1.5, "sparse Gram": 0.5})
+        self.route = pick(self.rng, {"natural": 5, "rows": 3, "iterative": 1.5, "sparse Gram": 1.5})
         if problem.X.size > 1_000_000:
             self.use, self.route = "fit", "natural"
         elif (self.use == "cv" and len(self.referee.y) < 6) or (

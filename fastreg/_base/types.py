@@ -17,6 +17,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = "csr_array | csc_array"
+# The starts, indices and values of a CSR or CSC matrix, as the kernels take them.
+Compressed: TypeAlias = tuple[Indices, NDArray[np.intc], Floats]
 Name: TypeAlias = Hashable  # of a column
 Selection: TypeAlias = Indices | slice  # of rows or columns
 EVERYTHING = slice(None)

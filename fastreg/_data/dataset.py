@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._base import EVERYTHING, Floats, Indices, Mask, Name, Selection, all_finite, joined, narrow, warn
+from fastreg._base.indexing import as_indices
 from fastreg._base.types import Sparse
 from fastreg._data.arguments import Arguments
 from fastreg._data.encoding.design import Design, to_stored_order
@@ -134,6 +135,13 @@ class Dataset:
     def take(self, rows: Selection) -> "Dataset":
         rows = narrow(self.rows, rows, self.design.n_rows)
         return Dataset(self.design, self.arguments, self.encoding, self.provenance, rows)
+
+    def copied(self) -> "Dataset":
+        """These rows with their targets and weights, side by side in memory of their own."""
+        rows, sparse = as_indices(self.rows, self.design.n_rows), self.design.sparse
+        design = Design(self.design.dense[rows], None if sparse is None else sparse[rows], self.design.positions)
+        values = {name: own[rows] for name, own in self.arguments.values.items() if name == "sample_weight"}
+        return Dataset(design, Arguments(self.arguments.targets[rows], values=values), self.encoding)
 
     def require_finite(self, squares: Floats) -> None:
         """Say why sums of squares are not finite. A dense array is not searched for NaN until then."""

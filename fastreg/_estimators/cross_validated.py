@@ -23,6 +23,7 @@ from fastreg._results.records import ChosenPenalty, CVResult, Fitted, TargetFit
 from fastreg._selection.cross_validation import CrossValidation, CVCurve, KFold, LeaveOneOut
 from fastreg._selection.splitting import Splitting
 from fastreg._solvers.costs import Workload
+from fastreg._solvers.solution import count_of
 
 
 class CrossValidated(Penalised):
@@ -115,8 +116,8 @@ class CrossValidated(Penalised):
 
     def _solve(self, training: Training) -> Fitted:
         specs = [self._spec(training.encoding, l1_ratio) for l1_ratio in self._l1_ratios]
-        workload = Workload(any(spec.is_ridge for spec in specs), leverages=self._leaves_one_out)
         alphas, searches, fits, gaps = count_or_falling(self.alphas), list[CrossValidation](), [], []
+        workload = Workload(any(spec.is_ridge for spec in specs), count_of(alphas), self._leaves_one_out)
         if (splitting := training.request.splitting) is None:
             problem = training.problem(workload)
             searches.append(LeaveOneOut(training.solver(problem, specs[0], self._stopping), alphas))

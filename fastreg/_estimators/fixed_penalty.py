@@ -17,7 +17,7 @@ from fastreg._estimators.penalised import Penalised, count_or_falling
 from fastreg._estimators.training.training_sets import Request, Training, read_training
 from fastreg._results.records import Fitted, TargetFit
 from fastreg._solvers.costs import Workload
-from fastreg._solvers.solution import Solution
+from fastreg._solvers.solution import Solution, count_of
 from fastreg._solvers.solver import Solver
 
 
@@ -44,8 +44,8 @@ class FixedPenalty(Penalised, Incremental):
         wanted, request = count_or_falling(alphas), self._request({"y": y, "sample_weight": sample_weight})
         with Workers(self.n_jobs, self.progress) as workers:
             training = read_training(X, self._plan(request, wanted, [self._l1_ratio]), workers)
-            solver, fits = self._solver(training, one_alpha=False), []
-            info, n_alphas = training.info(solver.problem), wanted if isinstance(wanted, int) else len(wanted)
+            solver, fits = self._solver(training, n_alphas := count_of(wanted)), []
+            info = training.info(solver.problem)
             solver.require_room(n_alphas, info.n_targets)
             workers.begin_stage(info.n_targets * n_alphas, "alphas")
             for target in range(info.n_targets):
@@ -67,13 +67,13 @@ class FixedPenalty(Penalised, Incremental):
     def _request(self, given: dict[str, Any]) -> Request:
         return self._plan(super()._request(given), [self.alpha], [self._l1_ratio])
 
-    def _solver(self, training: Training, one_alpha: bool) -> Solver:
+    def _solver(self, training: Training, n_alphas: int) -> Solver:
         spec = self._spec(training.encoding, self._l1_ratio)
-        return training.solver(training.problem(Workload(spec.is_ridge, one_alpha)), spec, self._stopping)
+        return training.solver(training.problem(Workload(spec.is_ridge, n_alphas)), spec, self._stopping)
 
     def _solve(self, training: Training) -> Fitted:
         alphas, relax, fits = self._alphas(training.arguments.targets.shape[1]), self._relax, []
-        solver = self._solver(training, one_alpha=True)
+        solver = self._solver(training, n_alphas=1)
         for target, alpha in enumerate(alphas):
             grid, penalty = np.array([alpha]), training.chosen(solver, alpha, relax)
             solution = solver.path(target, grid, self._earlier_solution(training, target, grid))

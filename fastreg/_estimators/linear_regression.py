@@ -17,7 +17,7 @@ from fastreg._inference.inflation import inflation_table
 from fastreg._inference.significance import infer
 from fastreg._results.records import Fitted, TargetFit
 from fastreg._solvers.basis import find_basis
-from fastreg._solvers.costs import Workload
+from fastreg._solvers.costs import LEAST_SQUARES
 from fastreg._solvers.least_squares import least_squares, parents_of_aliased
 
 
@@ -51,7 +51,7 @@ class LinearRegression(Incremental):
         return request
 
     def _solve(self, training: Training) -> Fitted:
-        problem = training.problem(Workload(all_terms=True))
+        problem = training.problem(LEAST_SQUARES)
         fit = least_squares(problem, training.positions)
         gaps, n_iter = np.zeros(fit.intercepts.shape), np.ones(fit.intercepts.shape, dtype=int)
         figures = (values.tolist() for values in (fit.intercepts, gaps, fit.residual_squares, n_iter))
@@ -88,5 +88,5 @@ def vif(X: Data, encoder: Encoder | None = None) -> pd.DataFrame:
     check("encoder", encoder)
     with Workers() as workers:
         training = read_training(X, Request({}, encoder, True, Coding(True, True)), workers)
-        basis = find_basis(problem := training.problem(Workload(all_terms=True)), training.positions)
+        basis = find_basis(problem := training.problem(LEAST_SQUARES), training.positions)
         return inflation_table(training.encoding.blocks, basis, parents_of_aliased(problem, basis))

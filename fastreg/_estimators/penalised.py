@@ -14,7 +14,7 @@ from fastreg._estimators.base import Estimator
 from fastreg._estimators.training.training_sets import Request, Training
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._results.records import ChosenPenalty, PathFit
-from fastreg._selection.criteria import degrees_of_freedom
+from fastreg._selection.degrees_of_freedom import degrees_of_freedom
 from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import Solver
 

@@ -27,6 +27,11 @@ cdef inline bint is_active(double coef, TermPenalty* penalty) noexcept nogil:
     return coef != 0 and penalty.lower < coef < penalty.upper
 
 
+cdef inline bint is_free(double coef, TermPenalty* penalty) noexcept nogil:
+    """The same, counting a zero that has no l1 penalty to hold it there."""
+    return (coef != 0 or penalty.l1 == 0) and penalty.lower < coef < penalty.upper
+
+
 cdef inline double kkt_violation(double coef, double neg_gradient, TermPenalty* penalty) noexcept nogil:
     """The objective's negative subgradient of least size: 0 if the coefficient is optimal given the rest."""
     cdef double net = neg_gradient - penalty.l2 * coef

@@ -18,9 +18,7 @@ cdef class Descent:
     cdef double* image
 
     cdef void forget(self) noexcept nogil
+    cdef void begin(self) noexcept nogil
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil
     cdef void update(self, Py_ssize_t term, double neg_gradient) noexcept nogil
     cdef bint has_converged(self, const Py_ssize_t* terms, Py_ssize_t count, double tolerance) noexcept nogil
-
-
-cdef Descent descent_for(Quadratic quadratic, Control control)

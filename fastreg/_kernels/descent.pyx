@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from fastreg._kernels.blas cimport add_scaled, dot, entry
 from fastreg._kernels.factor cimport CholeskyFactor
-from fastreg._kernels.quadratic cimport GramQuadratic, SparseQuadratic
+from fastreg._kernels.quadratic cimport GramQuadratic, ResidualQuadratic
 from fastreg._kernels.coordinate cimport (
     capped_step, coordinate_minimum, is_active, kkt_violation, next_breakpoint,
 )
@@ -24,24 +24,22 @@ cdef Py_ssize_t ENTRANTS_FOR_A_SWEEP = 20
 cdef Py_ssize_t MOST_SWEEPS = 20
 
 
-cdef Descent descent_for(Quadratic quadratic, Control control):
-    if isinstance(quadratic, GramQuadratic):
-        return FactoredDescent(quadratic, control)
-    return IterativeDescent(quadratic, control)
-
-
 cdef class Descent:
-    def __init__(self, Quadratic quadratic, Control control):
+    def __init__(self, Quadratic quadratic, Control control, Py_ssize_t n_further_terms=0):
+        cdef Py_ssize_t size = quadratic.size + n_further_terms
         self.quadratic, self.control, self.scratch = quadratic, control, Scratch()
         self.coefs, self.neg_gradient = quadratic.coefs, quadratic.neg_gradient
-        self.penalties = <TermPenalty*>self.scratch.allocate(quadratic.size, sizeof(TermPenalty))
-        self.violations = self.scratch.doubles(4 * quadratic.size)
-        self.preconditioned = self.violations + quadratic.size
-        self.direction = self.preconditioned + quadratic.size
-        self.image = self.direction + quadratic.size
+        self.penalties = <TermPenalty*>self.scratch.allocate(size, sizeof(TermPenalty))
+        self.violations = self.scratch.doubles(4 * size)
+        self.preconditioned = self.violations + size
+        self.direction = self.preconditioned + size
+        self.image = self.direction + size
 
     cdef void forget(self) noexcept nogil:
         """Prepare for an unrelated problem."""
+
+    cdef void begin(self) noexcept nogil:
+        """Prepare for the first round at other penalties or coefficients."""
 
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil:
         """Lower the objective, unless `predict_drops` mispredicts. The quadratic then needs a refresh."""
@@ -304,16 +302,16 @@ cdef class IterativeDescent(Descent):
     This is the pattern of Moré and Toraldo (1991). Many terms can leave the active set in one step.
     """
 
-    cdef SparseQuadratic sparse_form
+    cdef ResidualQuadratic row_form
     cdef Py_ssize_t* terms
     cdef Py_ssize_t count
     cdef double* diagonal
     cdef double* first_violations
     cdef double* step
 
-    def __init__(self, SparseQuadratic quadratic, Control control):
+    def __init__(self, ResidualQuadratic quadratic, Control control):
         super().__init__(quadratic, control)
-        self.sparse_form = quadratic
+        self.row_form = quadratic
         self.terms = self.scratch.indices(quadratic.size)
         self.diagonal = self.scratch.doubles(3 * quadratic.size)
         self.first_violations = self.diagonal + quadratic.size
@@ -354,7 +352,7 @@ cdef class IterativeDescent(Descent):
 
     cdef double curvature_along_direction(self) noexcept nogil:
         cdef Py_ssize_t i
-        self.sparse_form.multiply(self.terms, self.count, self.direction, self.image)
+        self.row_form.multiply(self.terms, self.count, self.direction, self.image)
         for i in range(self.count):
             self.image[i] += self.penalties[self.terms[i]].l2 * self.direction[i]
         return dot(self.count, self.direction, self.image)

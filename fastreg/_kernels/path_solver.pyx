@@ -9,9 +9,13 @@ negative gradient is g = Z'r - l2 b. That longer residual, times any dual scale 
 
 where `reach` is the distance from zero to the bound on the side that g points to. The gap is finite when
 t |g| <= l1 wherever there is no such bound, and it is never less than the distance of P from its minimum.
+Without l1 parts or bounds, the residual r alone is a better dual point, with the gap sum(g^2 / l2) / 2.
 """
 
 import numpy as np
+
+from fastreg._kernels.descent import FactoredDescent, IterativeDescent
+from fastreg._kernels.elimination import EliminatingDescent
 
 cimport cython
 from libc.float cimport DBL_EPSILON
@@ -19,8 +23,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from fastreg._base.control cimport Control, Scratch
-from fastreg._kernels.descent cimport Descent, descent_for
-from fastreg._kernels.quadratic cimport Quadratic
+from fastreg._kernels.descent cimport Descent
+from fastreg._kernels.quadratic cimport GramQuadratic, Quadratic, ResidualQuadratic
 from fastreg._kernels.coordinate cimport TermPenalty, clip, kkt_violation, capped_step
 
 cdef double ROUNDING = 64 * DBL_EPSILON
@@ -35,11 +39,20 @@ cdef Py_ssize_t POLISHING_ROUNDS = 30
 cdef Py_ssize_t PATIENCE = 100  # rounds in which neither the objective nor the gap reaches a new low
 
 
+cdef Descent descent_for(Quadratic quadratic, Control control, bint polishes):
+    if isinstance(quadratic, GramQuadratic):
+        return FactoredDescent(quadratic, control)
+    if isinstance(quadratic, ResidualQuadratic):
+        return IterativeDescent(quadratic, control)
+    return EliminatingDescent(quadratic, control, polishes)
+
+
 @cython.final
 cdef class PathSolver:
     """Solves one problem, or a stack that share their bounds.
 
     `penalty` is l1 and l2 at alpha 1, with a row for each problem of a stack, and the lower and upper bounds.
+    `stopping` is a `Stopping`.
     """
 
     cdef Quadratic quadratic
@@ -59,17 +72,19 @@ cdef class PathSolver:
     cdef double* earlier_coefs
     cdef double* earlier_tracked
     cdef double alpha, earlier_alpha
+    cdef bint has_breakpoints
     # About the current coefficients.
     cdef double gap, objective, residual_squares
     cdef bint optimal
     cdef Py_ssize_t rounds
 
-    def __init__(self, Quadratic quadratic, penalty, double tol, Py_ssize_t max_rounds, Control control):
+    def __init__(self, Quadratic quadratic, penalty, stopping, Control control):
         self.coefs, self.neg_gradient = quadratic.coefs, quadratic.neg_gradient
-        self.quadratic, self.control, self.tol, self.max_rounds = quadratic, control, tol, max_rounds
+        self.quadratic, self.control = quadratic, control
+        self.tol, self.max_rounds, polishes = stopping
         l1, l2, self.lower, self.upper = penalty
         self.l1, self.l2 = (l1, l2) if l1.ndim == 2 else (l1[None], l2[None])
-        self.descent = descent_for(quadratic, control)
+        self.descent = descent_for(quadratic, control, polishes)
         self.penalties = self.descent.penalties
         self.scratch = Scratch()
         self.norms = self.scratch.doubles(2 * quadratic.size + quadratic.n_tracked)
@@ -127,12 +142,16 @@ cdef class PathSolver:
         cdef Py_ssize_t term
         cdef double coef
         cdef bint fixed
+        self.has_breakpoints = False
         for term in range(self.quadratic.size):
             coef = 0 if coefs == NULL else coefs[term]
             fixed = not self.norms[term] > 0 or self.quadratic.total_squares == 0 or (fix_zeros and coef == 0)
             self.penalties[term].lower = 0 if fixed else self.lower[term]
             self.penalties[term].upper = 0 if fixed else self.upper[term]
             self.coefs[term] = clip(coef, self.penalties[term].lower, self.penalties[term].upper)
+            if self.lower[term] < self.upper[term]:
+                self.has_breakpoints |= self.l1[self.problem, term] > 0
+                self.has_breakpoints |= min(self.upper[term], -self.lower[term]) < INFINITY
         self.quadratic.refresh()
         self.estimate_rounding()
 
@@ -161,7 +180,7 @@ cdef class PathSolver:
 
     cdef void walk_to(self, double alpha) noexcept nogil:
         """Reach alpha through waypoints, so that few terms enter or leave in any one solve."""
-        cdef double lowest_waypoint = max(alpha, 1e-8 * self.alpha)
+        cdef double lowest_waypoint = max(alpha, 1e-8 * self.alpha) if self.has_breakpoints else INFINITY
         self.rounds = 0
         while self.alpha * LONGEST_STRIDE > lowest_waypoint and 2 * self.rounds + 1 < self.max_rounds:
             self.extrapolate_to(self.alpha * LONGEST_STRIDE)
@@ -200,6 +219,7 @@ cdef class PathSolver:
         """Descend until the gap is within tol, and then for a few more rounds towards the optimum."""
         cdef double lowest_objective = INFINITY, lowest_gap = INFINITY
         cdef Py_ssize_t stalled = 0, first_round = self.rounds
+        self.descent.begin()
         while stalled < PATIENCE and not self.control.cancelled:
             self.descent.improve(tol, self.rounds - first_round < PREDICTING_ROUNDS)
             self.rounds += 1
@@ -263,10 +283,22 @@ cdef class PathSolver:
                 gap += reach * excess if reach < INFINITY else 0
         gap += (1 - dual_scale) * (1 - dual_scale) * squares / 2
         self.objective = squares / 2 + l1_total
+        if not self.has_breakpoints:
+            gap = min(gap, self.ridge_gap())
         self.gap = 0 if gap <= 0 else gap / (self.quadratic.total_squares / 2)
         # With huge coefficients that cancel, the gradient is all rounding error, and proves nothing.
         if rounding > 0:
             self.gap += (rounding / self.quadratic.total_squares) ** 2
+
+    cdef double ridge_gap(self) noexcept nogil:
+        cdef double gap = 0, excess
+        cdef Py_ssize_t term
+        cdef TermPenalty* penalty
+        for term in range(self.quadratic.size):
+            penalty = &self.penalties[term]
+            excess = abs(kkt_violation(self.coefs[term], self.neg_gradient[term], penalty)) - penalty.rounding
+            gap += excess * excess / penalty.l2 if excess > 0 else 0
+        return gap / 2
 
 
 cdef void extend_line(double* current, double* earlier, Py_ssize_t size, double ratio) noexcept nogil:

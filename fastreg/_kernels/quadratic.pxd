@@ -3,10 +3,30 @@ from fastreg._base.control cimport Scratch
 from fastreg._kernels.factor cimport CholeskyFactor
 
 
-cdef struct SparseColumns:
+# A sparse matrix, by rows or by columns. Either is a line.
+cdef struct Compressed:
     const Py_ssize_t* starts
-    const int* rows
+    const int* indices
     const double* values
+
+
+cdef Compressed as_compressed(arrays) except *
+
+
+cdef inline double sparse_dot(Compressed matrix, Py_ssize_t line, const double* vector) noexcept nogil:
+    cdef Py_ssize_t k = matrix.starts[line], end = matrix.starts[line + 1]
+    cdef double even = 0, odd = 0  # so that one addition need not wait for the last
+    while k + 1 < end:
+        even += matrix.values[k] * vector[matrix.indices[k]]
+        odd += matrix.values[k + 1] * vector[matrix.indices[k + 1]]
+        k += 2
+    return even + odd + (matrix.values[k] * vector[matrix.indices[k]] if k < end else 0)
+
+
+cdef inline void sparse_add(Compressed matrix, Py_ssize_t line, double scale, double* vector) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(matrix.starts[line], matrix.starts[line + 1]):
+        vector[matrix.indices[k]] += scale * matrix.values[k]
 
 
 cdef class Quadratic:
@@ -36,15 +56,15 @@ cdef class GramQuadratic(Quadratic):
     cdef const double* correlations
 
 
-cdef class SparseQuadratic(Quadratic):
-    cdef SparseColumns columns
-    cdef const double[::1] means
+cdef class ResidualQuadratic(Quadratic):
+    cdef const double[::1, :] dense
+    cdef Compressed columns
+    cdef const double[::1] target, root_weights, means
     cdef double weight
     cdef double shift  # means @ (the change in coefs since refresh())
     cdef double* image
     cdef object owners
 
-    cdef int hold(self, matrix, statistics) except -1
     cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil
     cdef void add(self, Py_ssize_t term, double scale, double* vector) noexcept nogil
     cdef void multiply(

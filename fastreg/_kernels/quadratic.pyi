@@ -1,9 +1,12 @@
 from typing import TypeAlias
 
 from fastreg._base import Floats, Sparse
+from fastreg._base.types import Compressed
 from fastreg._kernels.factor import CholeskyFactor
 
 _Statistics: TypeAlias = tuple[Floats, float, Floats]
+
+def compressed(matrix: Sparse) -> Compressed: ...
 
 class Quadratic:
     size: int
@@ -16,9 +19,4 @@ class GramQuadratic(Quadratic):
 class ResidualQuadratic(Quadratic):
     def __init__(
         self, dense: Floats, sparse: Sparse, statistics: _Statistics, target: Floats, root_weights: Floats
-    ) -> None: ...
-
-class SparseGramQuadratic(Quadratic):
-    def __init__(
-        self, gram: Sparse, statistics: _Statistics, correlations: Floats, total_squares: float
     ) -> None: ...

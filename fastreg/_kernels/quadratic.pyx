@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport fmax
 from libc.string cimport memcpy, memset
 
@@ -72,46 +73,52 @@ cdef class GramQuadratic(Quadratic):
         return self.squares_from_gradient(self.correlations)
 
 
-cdef inline double sparse_dot(SparseColumns matrix, Py_ssize_t column, const double* vector) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double total = 0
-    for k in range(matrix.starts[column], matrix.starts[column + 1]):
-        total += matrix.values[k] * vector[matrix.rows[k]]
-    return total
+cdef Compressed as_compressed(arrays) except *:
+    """From the starts, indices and values that `compressed` gives, which the caller keeps alive."""
+    cdef const Py_ssize_t[::1] starts = arrays[0]
+    cdef const int[::1] indices = arrays[1]
+    cdef const double[::1] values = arrays[2]
+    if values.shape[0] == 0:
+        return Compressed(&starts[0], NULL, NULL)
+    return Compressed(&starts[0], &indices[0], &values[0])
 
 
-cdef inline void sparse_add(
-    SparseColumns matrix, Py_ssize_t column, double scale, double* vector
-) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(matrix.starts[column], matrix.starts[column + 1]):
-        vector[matrix.rows[k]] += scale * matrix.values[k]
+def compressed(matrix):
+    """The arrays of a CSR or CSC matrix, in the types that the kernels take."""
+    arrays, types = (matrix.indptr, matrix.indices, matrix.data), (np.intp, np.intc, np.float64)
+    return tuple(map(np.ascontiguousarray, arrays, types))
 
 
-cdef class SparseQuadratic(Quadratic):
-    """Sparse columns are stored uncentred. One scalar, `shift`, makes up for their means."""
+@cython.final
+cdef class ResidualQuadratic(Quadratic):
+    """From the columns themselves: centred dense ones, then sparse ones. A move costs their non-zeros.
 
-    cdef int hold(self, matrix, statistics) except -1:
-        """`statistics` are the columns' means, the total weight and the Hessian's diagonal."""
+    Sparse columns are stored uncentred. One scalar, `shift`, makes up for their means. `statistics` are
+    the columns' means, the total weight and the Hessian's diagonal.
+    """
+
+    def __init__(self, dense, sparse, statistics, target, root_weights):
         cdef const double[::1] hessian_diagonal
         self.means, self.weight, hessian_diagonal = statistics
-        # One spare entry gives an empty matrix an address.
-        cdef const Py_ssize_t[::1] starts = matrix.indptr.astype(np.intp)
-        cdef const int[::1] rows = np.append(matrix.indices, np.intc(0)).astype(np.intc, copy=False)
-        cdef const double[::1] values = matrix.data if matrix.nnz else np.zeros(1)
-        self.owners = starts, rows, values, hessian_diagonal
-        self.allocate(hessian_diagonal.shape[0], matrix.shape[0])
-        self.columns = SparseColumns(&starts[0], &rows[0], &values[0])
-        self.hessian_diagonal = &hessian_diagonal[0]
+        self.dense, self.target, self.root_weights = dense, target, root_weights
+        self.owners = compressed(sparse), hessian_diagonal
+        self.allocate(hessian_diagonal.shape[0], len(target))
+        self.columns, self.hessian_diagonal = as_compressed(self.owners[0]), &hessian_diagonal[0]
         self.image = self.scratch.doubles(self.n_tracked)
-        return 0
+        self.total_squares = dot(self.n_tracked, &self.target[0], &self.target[0])
 
     cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil:
         """A term's negative gradient from a tracked vector, before centring."""
-        return 0
+        if term < self.dense.shape[1]:
+            return dot(self.n_tracked, &self.dense[0, term], vector)
+        return sparse_dot(self.columns, term - self.dense.shape[1], vector)
 
     cdef void add(self, Py_ssize_t term, double scale, double* vector) noexcept nogil:
         """Add a multiple of a term's stored column to a tracked vector."""
+        if term < self.dense.shape[1]:
+            add_scaled(self.n_tracked, scale, &self.dense[0, term], vector)
+        else:
+            sparse_add(self.columns, term - self.dense.shape[1], scale, vector)
 
     cdef double neg_gradient_at(self, Py_ssize_t term) noexcept nogil:
         return self.read(term, self.tracked) + self.weight * self.means[term] * self.shift
@@ -134,66 +141,15 @@ cdef class SparseQuadratic(Quadratic):
         for i in range(count):
             out[i] = self.read(terms[i], self.image) - self.weight * self.means[terms[i]] * shift
 
-
-cdef double subtract_fit(SparseQuadratic quadratic, const double* start) noexcept nogil:
-    """Rebuild the tracked vector from its value at zero, and return the shift that it still lacks."""
-    cdef Py_ssize_t term
-    memcpy(quadratic.tracked, start, quadratic.n_tracked * sizeof(double))
-    for term in range(quadratic.size):
-        if quadratic.coefs[term] != 0:
-            quadratic.add(term, -quadratic.coefs[term], quadratic.tracked)
-    quadratic.shift = 0
-    return dot(quadratic.size, &quadratic.means[0], quadratic.coefs)
-
-
-cdef class ResidualQuadratic(SparseQuadratic):
-    """From the columns themselves: centred dense ones, then sparse ones. A move costs their non-zeros."""
-
-    cdef const double[::1, :] dense
-    cdef const double[::1] target, root_weights
-
-    def __init__(self, dense, sparse, statistics, target, root_weights):
-        self.hold(sparse, statistics)
-        self.dense, self.target, self.root_weights = dense, target, root_weights
-        self.total_squares = dot(self.n_tracked, &self.target[0], &self.target[0])
-
-    cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil:
-        if term < self.dense.shape[1]:
-            return dot(self.n_tracked, &self.dense[0, term], vector)
-        return sparse_dot(self.columns, term - self.dense.shape[1], vector)
-
-    cdef void add(self, Py_ssize_t term, double scale, double* vector) noexcept nogil:
-        if term < self.dense.shape[1]:
-            add_scaled(self.n_tracked, scale, &self.dense[0, term], vector)
-        else:
-            sparse_add(self.columns, term - self.dense.shape[1], scale, vector)
-
     cdef double refresh(self) noexcept nogil:
         cdef Py_ssize_t term
-        cdef double shift = subtract_fit(self, &self.target[0])
+        cdef double shift = dot(self.size, &self.means[0], self.coefs)
+        memcpy(self.tracked, &self.target[0], self.n_tracked * sizeof(double))
+        for term in range(self.size):
+            if self.coefs[term] != 0:
+                self.add(term, -self.coefs[term], self.tracked)
         add_scaled(self.n_tracked, shift, &self.root_weights[0], self.tracked)
+        self.shift = 0
         for term in range(self.size):
             self.neg_gradient[term] = self.read(term, self.tracked)
         return dot(self.n_tracked, self.tracked, self.tracked)
-
-
-cdef class SparseGramQuadratic(SparseQuadratic):
-    """From sparse cross-products, as many rows of dummies give: Z.T @ Z = gram - weight * outer(means)."""
-
-    cdef const double[::1] correlations
-
-    def __init__(self, gram, statistics, correlations, total_squares):
-        self.hold(gram, statistics)
-        self.correlations, self.total_squares = correlations, total_squares
-
-    cdef double read(self, Py_ssize_t term, const double* vector) noexcept nogil:
-        return vector[term]
-
-    cdef void add(self, Py_ssize_t term, double scale, double* vector) noexcept nogil:
-        sparse_add(self.columns, term, scale, vector)
-
-    cdef double refresh(self) noexcept nogil:
-        cdef double shift = subtract_fit(self, &self.correlations[0])
-        add_scaled(self.size, self.weight * shift, &self.means[0], self.tracked)
-        memcpy(self.neg_gradient, self.tracked, self.size * sizeof(double))
-        return self.squares_from_gradient(&self.correlations[0])

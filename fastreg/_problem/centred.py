@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._base import EVERYTHING, READ_COST, Floats, Selection, Workers, lazy, narrow, require_memory
-from fastreg._base.indexing import as_indices, row_blocks
+from fastreg._base.indexing import row_blocks
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import qr_triangle
@@ -128,26 +128,16 @@ class CentredDesign:
 
         return reduce(np.add, self._share(sum_share, self.n_rows, n_last, 8.0 * n_last * self.n_dense))
 
-    def sparse_gram(self) -> "csc_array":
-        """Z.T @ Z + weight * outer(sparse_centres): sparse when rows have few entries."""
-        from scipy.sparse import block_array, csc_array
-
-        if self.sparse is None:
-            return csc_array(self.gram())
-        corner = self.sparse.T @ self.sparse
-        if self.n_dense == 0:
-            return corner.tocsc()
-        border = self.sparse.T @ self.dense_array()
-        return block_array([[self.last_gram_rows(self.n_dense), border.T], [border, corner]], format="csc")
-
     def gram(self) -> Floats:
         """Z.T @ Z"""
         if self.sparse is None:
             return self.last_gram_rows(self.n_dense)
-        gram, centres = self.sparse_gram().toarray(order="C"), self.sparse_centres
-        weight = np.square(self.root_weights).sum()
-        gram[self.n_dense :, self.n_dense :] -= np.outer(centres, centres * weight)
-        return gram
+        corner, centres = (self.sparse.T @ self.sparse).toarray(order="C"), self.sparse_centres
+        corner -= np.outer(centres, centres * np.square(self.root_weights).sum())
+        if self.n_dense == 0:
+            return corner
+        border = self.sparse.T @ self.dense_array()
+        return np.block([[self.last_gram_rows(self.n_dense), border.T], [border, corner]])
 
     def row_gram(self, scales: Floats) -> Floats:
         """(Z * scales) @ (Z * scales).T"""
@@ -228,10 +218,11 @@ class CentredRows:
 
     def residual_squares(self, target: int | None, columns: Selection, coefs: Floats) -> Floats:
         """For each row of coefficients. A target of None is all zeros."""
-        design = self.design.take(as_indices(columns, self.n_terms))
+        design = self.design.take(columns)
         values = 0.0 if target is None else self.targets(target)
         blocks = row_blocks(len(coefs), design.n_rows, least_rows=10)
-        return np.concatenate([np.square(design.combine(coefs[own]) - values).sum(axis=1) for own in blocks])
+        residuals = (np.subtract(fits := design.combine(coefs[own]), values, out=fits) for own in blocks)
+        return np.concatenate([np.einsum("ij,ij->i", own, own) for own in residuals])
 
     @lazy
     def triangle(self) -> Floats:

@@ -27,6 +27,7 @@ class Context(NamedTuple):
     # Each term's machine epsilon where its column was narrower than float64, else 0. Few fits ask.
     find_precisions: Callable[[], Floats | float] = float
     has_all_rows: bool = True  # False for a stream, whose rows are slow to get, and only a centred triangle
+    has_many_levels: bool = False  # or as many columns that are nearly all zeros
 
 
 class Problem(ABC):
@@ -45,7 +46,8 @@ class Problem(ABC):
         self.weight, self.n_rows, self.correlations = weight, n_rows, correlations
         self.means, self.squares, self.n_terms = means, squares, correlations.shape[-1]
         self.term_squares, self.target_squares = squares[..., : self.n_terms], squares.T[self.n_terms :]
-        self.fit_intercept, self.workers, self._find_precisions, self.has_all_rows = context
+        self.fit_intercept, self.workers, self._find_precisions, self.has_all_rows = context[:4]
+        self.has_many_levels = context.has_many_levels
 
     @abstractmethod
     def gram_on(self, columns: Selection) -> Floats:
@@ -54,6 +56,16 @@ class Problem(ABC):
     @abstractmethod
     def neg_gradient(self, target: int, columns: Selection, coefs: Floats) -> tuple[Floats, Floats]:
         """Z.T @ residual over all the terms, and residual @ residual."""
+
+    @lazy
+    def products(self) -> Floats:
+        """[Z y].T @ Z"""
+        return np.vstack([self.gram_on(EVERYTHING), self.correlations])
+
+    def detached(self) -> Callable[[Workers], "Problem"]:
+        """A way to make this problem again after the fit, whatever has become of the caller's arrays."""
+        own, fit_intercept = self.rows.data.copied(), self.fit_intercept
+        return lambda workers: RowProblem(own, Context(fit_intercept, workers))
 
     def residual_squares(self, target: int, columns: Selection, coefs: Floats, on_columns: Floats) -> Floats:
         """Without the rows, from the negative gradient `on_columns`."""

@@ -82,11 +82,7 @@ def stacked_moments(data: Dataset, edges: Indices | list[int], workers: Workers)
     if not fits_in_memory(n_bytes := n_sets * moments_bytes(design.n_terms, data.n_targets)):
         remedy = "Leave out columns with very many labels, or use a penalised model on data held in memory."
         require_memory(n_bytes, f"The cross-products of {design.n_terms:,} terms", remedy)
-    sparse = None
-    if design.sparse is not None:
-        block = design.sparse.tocsr()
-        starts, columns = block.indptr.astype(np.intp, copy=False), block.indices.astype(np.intc, copy=False)
-        sparse = (*map(np.ascontiguousarray, (starts, columns, block.data)), block.shape[1])
+    sparse = None if design.sparse is None else (*design.by_row, design.n_sparse)
     arrays = design.dense, sparse, data.arguments.targets, data.arguments.weights
 
     def sum_share(share: slice) -> Moments:

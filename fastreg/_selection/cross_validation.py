@@ -11,7 +11,7 @@ from fastreg._base import LEAST_BLOCK_ROWS, Floats
 from fastreg._selection.folds import Fold
 from fastreg._selection.headroom import has_headroom
 from fastreg._solvers import costs
-from fastreg._solvers.solution import Solution, join
+from fastreg._solvers.solution import Solution, count_of, join
 from fastreg._solvers.solver import Solver
 
 _STILL_IMPROVING = 1e-3  # the relative fall in error, for each factor of e in alpha, that extends a grid
@@ -19,6 +19,9 @@ _ALL_ROWS = -1  # in place of a fold's index
 _PERFECT = 1e-26  # beside the grid's first error, one this small is the rounding of y
 _MOST_EXTENSIONS = 30  # each of one decade
 _LEAST_MARGIN, _AMPLE_MARGIN = 1e-11, 1e-6  # of a row's leverage from 1
+_CHECKPOINT = 4  # a grid may end early after any multiple of this many points
+_RISING_SPAN = 1.5  # the factor in alpha, and at least three steps, over which errors must have risen
+_CLEAR_RISE, _CLEAR_ERRORS = 1e-3, 3  # as a share of the least error, and in standard errors of the rise
 
 
 @dataclass(slots=True)
@@ -29,6 +32,7 @@ class CVCurve:
     mse: Floats
     se: Floats
     worst_gap: float
+    by_fold: Floats | None = None  # the errors whose mean `mse` is
 
     def best(self) -> tuple[int, int]:
         """The row and the point of the least error; of equals, the first."""
@@ -41,7 +45,24 @@ class CVCurve:
 
     def extended(self, more: "CVCurve") -> "CVCurve":
         mse, se = np.hstack([self.mse, more.mse]), np.hstack([self.se, more.se])
-        return CVCurve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap))
+        by_fold = None if more.by_fold is None else np.dstack([self.by_fold, more.by_fold])
+        return CVCurve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap), by_fold)
+
+    def first(self, count: int) -> "CVCurve":
+        by_fold = None if self.by_fold is None else self.by_fold[..., :count]
+        mse, se = self.mse[:, :count], self.se[:, :count]
+        return CVCurve(self.path.part(slice(count)), mse, se, self.worst_gap, by_fold)
+
+    def has_risen(self) -> bool:
+        """Whether every row rose at each step over the last few alphas, and is clearly above the best."""
+        (row, point), alphas = self.best(), self.path.alphas
+        since = min(np.count_nonzero(alphas >= _RISING_SPAN * alphas[-1]) - 1, len(alphas) - 4)
+        if self.by_fold is None or since < point or not (np.diff(self.mse[:, since:]) > 0).all():
+            return False
+        # Folds differ far more than alphas do, so each is compared with itself.
+        rises = self.by_fold[..., -1] - self.by_fold[:, row, point, None]
+        doubt = _CLEAR_ERRORS * _standard_error(rises.var(axis=0), len(rises))
+        return bool((rises.mean(axis=0) > np.maximum(doubt, _CLEAR_RISE * self.mse[row, point])).all())
 
 
 class CrossValidation(ABC):
@@ -50,12 +71,15 @@ class CrossValidation(ABC):
     def __init__(self, solver: Solver, alphas: int | Floats, n_folds: int) -> None:
         self.solver, self.problem, self.n_folds, self._alphas = solver, solver.problem, n_folds, alphas
         self._owns_grid = isinstance(alphas, int)
+        self._has_ended = False  # whether the last grid was cut short
 
     def curve(self, target: int) -> CVCurve:
         alphas = self._alphas
-        self._require_room(alphas if isinstance(alphas, int) else len(alphas))
-        curve = self._score(target, self.solver.grid(target, alphas) if isinstance(alphas, int) else alphas)
-        for _ in range(_MOST_EXTENSIONS if self._owns_grid else 0):
+        self._require_room(count_of(alphas))
+        if not isinstance(alphas, int):
+            return self._score(target, alphas)
+        curve = self._score_grid(target, self.solver.grid(target, alphas))
+        for _ in range(0 if self._has_ended else _MOST_EXTENSIONS):
             if not self._wants_smaller_alphas(target, curve):
                 break
             ratio = (grid := curve.path.alphas)[1] / grid[0]
@@ -66,6 +90,9 @@ class CrossValidation(ABC):
             if len(more.path.alphas) < count or (more.worst_gap > 1 and more.mse.min() >= best):
                 break
         return curve
+
+    def _score_grid(self, target: int, grid: Floats) -> CVCurve:
+        return self._score(target, grid)
 
     @abstractmethod
     def _score(self, target: int, alphas: Floats, continues: bool = False) -> CVCurve:
@@ -90,12 +117,35 @@ class KFold(CrossValidation):
         super().__init__(solver, alphas, len(folds))
         self._folds, self._relaxes, self._solvers = folds, relaxes, {_ALL_ROWS: solver}
         self._keeps = solver.penalty.spec.is_ridge and costs.keeps_fold_spectra(self.problem, len(folds))
+        self._keeps |= costs.keeps_sparse_folds(self.problem, len(folds))
+
+    def _score_grid(self, target: int, grid: Floats) -> CVCurve:
+        """With many levels, the smallest alphas cost the most and only overfit. So the grid may end early."""
+        self._has_ended = False
+        if not self.problem.has_many_levels:
+            return self._score(target, grid)
+        self._begin_stage(len(grid))
+        stride = _CHECKPOINT * costs.stretches_at_once(self.problem, self.solver.penalty.spec, _CHECKPOINT)
+        curve = self._score_part(target, grid[:stride], continues=False)
+        for count in range(_CHECKPOINT, len(grid), _CHECKPOINT):
+            if (first := curve.first(count)).has_risen() and not self._wants_smaller_alphas(target, first):
+                self._has_ended = True
+                return first
+            if count == len(curve.path.alphas):
+                curve = curve.extended(self._score_part(target, grid[count : count + stride], continues=True))
+        return curve
 
     def _score(self, target: int, alphas: Floats, continues: bool = False) -> CVCurve:
+        self._begin_stage(len(alphas))
+        return self._score_part(target, alphas, continues)
+
+    def _begin_stage(self, n_alphas: int) -> None:
+        self.problem.workers.begin_stage((self.n_folds + 1) * n_alphas, "alphas")
+
+    def _score_part(self, target: int, alphas: Floats, continues: bool) -> CVCurve:
         if not continues:
             self._ends: dict[int, Solution] = {}  # of each path, for more alphas to start from
         indices, workers = range(_ALL_ROWS, self.n_folds), self.problem.workers
-        workers.begin_stage(len(indices) * len(alphas), "alphas")
         cost = len(indices) * costs.fold_cost(self.problem, len(alphas))
         path, *scored = workers.map(partial(self._solve, target, alphas), indices, cost)
         (errors, gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
@@ -104,12 +154,14 @@ class KFold(CrossValidation):
         variance = (shares * np.square(errors - mse)).sum(axis=0)
         # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
         n_independent = self.n_folds / max(1, round(weights.sum() / self.problem.weight, 9))
-        return CVCurve(path, mse, _standard_error(variance, n_independent), max(path.gaps.max(), *gaps))
+        se, worst_gap = _standard_error(variance, n_independent), max(path.gaps.max(), *gaps)
+        return CVCurve(path, mse, se, worst_gap, np.array(errors))
 
     def _solve(self, target: int, alphas: Floats, index: int) -> Any:
         """The path on all the rows; or a fold's errors for each relax, and its worst gap."""
         if (solver := self._solvers.get(index)) is None:
-            solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, self.solver.stopping)
+            stopping = self.solver.stopping._replace(polishes=False)
+            solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, stopping)
             if self._keeps:
                 self._solvers[index] = solver
         path = solver.path(target, alphas, self._ends.get(index))

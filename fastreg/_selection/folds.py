@@ -1,7 +1,7 @@
 """The training problems and held-out errors of cross-validation, from moments or from rows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,7 +54,7 @@ WholeAndFolds: TypeAlias = tuple[Problem, list[Fold]]
 
 def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context) -> WholeAndFolds:
     """The problem of all the rows, and the folds."""
-    as_gram = costs.prefers_gram(data, workload, copies=4)
+    form = costs.form_for(data, workload._replace(n_folds=len(splits)))
 
     def training_rows(fold: int | None) -> Dataset:
         return data if fold is None else data.take(splits.train(fold))
@@ -66,17 +66,30 @@ def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context
     def from_rows(fold: int | None) -> Problem:
         if (rows := training_rows(fold)).n_rows == 0:
             raise ValueError("cv leaves a fold with no training rows that count. Choose other folds.")
-        return problem_of(rows, context, as_gram)
+        return problem_of(rows, context, form)
 
     def held_rows(fold: int, centres: Floats) -> CentredRows:
         return CentredRows(data.take(splits.test(fold)), centres, context.workers)
 
-    if as_gram and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
+    if form is Method.GRAM and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
         held = moments_by_set(data.take(splits.rows), splits.edges, context.workers)
         return folds_from_moments(held, from_moments, held_rows)
     weights = (data.take(splits.test(fold)).weight for fold in range(len(splits)))
+    whole = from_rows(None)
     folds = [Fold(partial(from_rows, at), partial(held_rows, at), own) for at, own in enumerate(weights)]
-    return from_rows(None), folds
+    return whole, list(map(_kept, folds)) if costs.keeps_sparse_folds(whole, len(splits)) else folds
+
+
+def _kept(fold: Fold) -> Fold:
+    """The same, with its problem and its held-out rows made only once."""
+    training = cache(fold.training)
+
+    @cache
+    def held_rows() -> CentredRows:
+        rows = fold.held_rows(training().means)
+        return CentredRows(rows.data.copied(), rows.centres, rows.workers)
+
+    return Fold(training, lambda _: held_rows(), fold.weight)
 
 
 def folds_from_moments(

@@ -11,14 +11,17 @@ import numpy as np
 from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
 from fastreg._problem.forms import AMPLE_SHARE, Problem
+from fastreg._problem.sparse_gram import SparseGramProblem
 from fastreg._solvers import costs
 from fastreg._solvers.dependence import Dependence
 from fastreg._solvers.krylov import NormalEquations
-from fastreg._solvers.solution import Solution
+from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import Solver
+from fastreg._solvers.unpenalised import unpenalised_fit
 
 _LEAST_GAIN = 1e-3  # as a share of the best error so far
 _CHANCE_GAIN = 10  # in squared errors of one row. A term of pure noise hardly ever gains this much
+_ROUGH = Stopping(tol=1e-8, max_iter=2)
 
 
 def has_headroom(solver: Solver, target: int, end: Solution, best: float) -> bool:
@@ -39,7 +42,9 @@ def has_headroom(solver: Solver, target: int, end: Solution, best: float) -> boo
         return True
     if len(columns) >= n_rows - 1:
         return False
-    if costs.prefers_products(problem):
+    if isinstance(problem, SparseGramProblem):
+        gain = _gain_by_descent(problem, target, columns, end)
+    elif costs.prefers_products(problem):
         gain = NormalEquations(problem, columns, np.zeros(len(columns))).newton_decrement(neg_gradient)
     else:
         gain = _newton_decrement(problem, columns, neg_gradient, rounding)
@@ -59,6 +64,11 @@ def _neg_gradient(problem: Problem, target: int, end: Solution, coefs: Floats) -
             exact = problem.rows.neg_gradient(target, EVERYTHING, coefs[None])[0][0]
             return exact, GRADIENT_ROUNDING * total**0.5
     return problem.neg_gradient(target, end.columns, end.coefs)[0][0], GRADIENT_ROUNDING * magnitude
+
+
+def _gain_by_descent(problem: SparseGramProblem, target: int, columns: Indices, end: Solution) -> float:
+    own = EVERYTHING if len(columns) == problem.n_terms else columns
+    return float(end.residual_squares[0] - unpenalised_fit(problem, target, _ROUGH, own).residual_squares[0])
 
 
 def _newton_decrement(problem: Problem, columns: Indices, neg_gradient: Floats, rounding: float) -> float:

@@ -17,18 +17,27 @@ from fastreg._data.dataset import Dataset
 from fastreg._problem.centred import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem, RowProblem
 from fastreg._problem.moments import moments_bytes, pass_cost
+from fastreg._problem.penalty import PenaltySpec
+from fastreg._problem.sparse_gram import SparseGram, SparseGramProblem, expected_entries, most_entries
+from fastreg._solvers.solution import Solution
 
 SPARE_BYTES = 2**29  # what a faster method may use beyond the size of the data
 BATCH_CELLS = 2**23  # large, because scattered rows are gathered faster when many share a cache line
 MOST_TERMS_FACTORED_IN_CASE = 500  # of a stream whose QR factor may or may not be needed
+_FEWEST_SPARSE_TERMS = 64  # with fewer, working out the costs takes longer than a wrong choice would
+_MOST_DIRECT_SIZE = 6000
+_STEPS, _PATH_STEPS = 50, 300  # that a Krylov method usually takes, for one alpha and for a path
+_CORE_PRODUCTS = 100  # the cube of the core's size, over the entries of a sparse Gram matrix
+_MOST_RUNS = 4
 
 
 class Method(StrEnum):
     GRAM = auto()  # a problem held as cross-products
+    SPARSE_GRAM = auto()  # as sparse ones
     ROWS = auto()  # or as its rows
     FACTORED_DESCENT = auto()
     RESIDUAL_DESCENT = auto()
-    SPARSE_GRAM = auto()  # sparse cross-products, for descent and for ridge's Krylov methods
+    ELIMINATION = auto()
     REDUCTION = auto()  # of the whole Gram matrix or its dual, to a spectrum
     SPECTRUM = auto()  # ridge from that reduction
     LANCZOS = auto()
@@ -45,8 +54,12 @@ class Workload(NamedTuple):
     """What is going to be asked of a problem."""
 
     all_terms: bool  # every term will be in the model, as in ridge and least squares
-    one_alpha: bool = False
+    n_alphas: int  # 0 for least squares
     leverages: bool = False  # for leave-one-out
+    n_folds: int = 0
+
+
+LEAST_SQUARES = Workload(all_terms=True, n_alphas=0)
 
 
 _routes: list[tuple[Mapping[Method, bool], list[Method]]] = []
@@ -78,7 +91,15 @@ def path_cost(n_terms: int, n_alphas: int) -> float:
     return (n_alphas + 10.0) * n_terms * (20 * n_terms + 1000)
 
 
+def descent_cost(problem: Problem, n_terms: int, n_alphas: int) -> float:
+    if isinstance(problem, SparseGramProblem):
+        return 300.0 * (n_alphas + 1) * (problem.gram.n_entries + 10 * n_terms)
+    return path_cost(n_terms, n_alphas)
+
+
 def fold_cost(problem: Problem, n_alphas: int) -> float:
+    if isinstance(problem, SparseGramProblem):
+        return descent_cost(problem, problem.n_terms, n_alphas) + 2.0 * problem.n_rows * n_alphas
     if isinstance(problem, GramProblem):
         return path_cost(problem.n_terms, n_alphas)
     return path_cost(most_active_terms(problem), n_alphas) + 10.0 * READ_COST * problem.rows.design.n_entries
@@ -91,7 +112,7 @@ def group_cost(n_rows: Any, width: int) -> Any:
 
 def most_active_terms(problem: Problem) -> int:
     """The columns that a path has to hold."""
-    return problem.n_terms if isinstance(problem, GramProblem) else min(problem.n_terms, problem.n_rows)
+    return min(problem.n_terms, problem.n_rows) if isinstance(problem, RowProblem) else problem.n_terms
 
 
 def can_factor(n_terms: int) -> bool:
@@ -102,30 +123,100 @@ def spectrum_bytes(size: int) -> float:
     return 48.0 * size**2
 
 
-def prefers_gram(data: Dataset, workload: Workload, copies: int = 2) -> bool:
-    """Whether to form all cross-products at once. `copies` of them would be held together."""
-    n_terms = data.design.n_terms
+def form_for(data: Dataset, workload: Workload) -> Method:
+    """How to hold a problem: GRAM, SPARSE_GRAM or ROWS."""
+    design, n_terms = data.design, data.design.n_terms
     # Leverages need a spectrum whatever it costs, so they take the smaller of the Gram matrix and its dual.
-    is_smaller = workload.leverages and n_terms < data.n_rows and fits_in_memory(spectrum_bytes(n_terms))
-    return _choose(Method.GRAM, _gram_pays(data, workload, copies)) or is_smaller
+    if workload.leverages and n_terms < data.n_rows and fits_in_memory(spectrum_bytes(n_terms)):
+        return Method.GRAM
+    form = Method.GRAM if _choose(Method.GRAM, _gram_pays(data, workload)) else Method.ROWS
+    if workload.leverages or workload.n_alphas == 0:
+        return form
+    if pays := design.n_sparse > _FEWEST_SPARSE_TERMS:
+        rival = _gram_cost(data, workload) if form is Method.GRAM else _rows_cost(data, workload)
+        pays = _sparse_gram_cost(data, workload, rival) < rival
+    return Method.SPARSE_GRAM if _choose(Method.SPARSE_GRAM, pays) else form
 
 
-def _gram_pays(data: Dataset, workload: Workload, copies: int) -> bool:
+def _gram_pays(data: Dataset, workload: Workload) -> bool:
+    """Against the rows."""
     design, n_rows, n_terms = data.design, data.n_rows, data.design.n_terms
-    n_bytes, n_sparse = copies * moments_bytes(n_terms, data.n_targets), n_terms - design.dense.shape[1]
+    n_bytes = (4 if workload.n_folds else 2) * moments_bytes(n_terms, data.n_targets)
     room = max(SPARE_BYTES, 2 * design.dense.nbytes) * (1 + workload.all_terms)
     if n_bytes > room or not fits_in_memory(n_bytes):
         return False
+    if workload.all_terms and n_terms > max(n_rows, 32):
+        return False
+    if design.n_sparse > max(_FEWEST_SPARSE_TERMS, design.n_dense) and workload.n_alphas:
+        return _gram_cost(data, workload) < _rows_cost(data, workload)
     if workload.all_terms:
-        is_iterated = workload.one_alpha and trial_steps(data) > 0
-        return not is_iterated and n_sparse <= 6000 and n_terms <= max(n_rows, 32)
-    if workload.one_alpha and n_terms > 160 and design.sparse is None and data.n_targets == 1:
-        return n_rows * n_terms**2 <= 1e7  # about the overhead of a few working sets
-    if n_terms <= 800:
         return True
-    # Few stored entries make descent on the rows cheap.
-    most_sparse = min(max((60 * n_rows * design.entries_per_row) ** 0.5, 1200), 2400)
-    return n_terms <= 1.5 * n_rows and n_sparse <= most_sparse
+    if workload.n_alphas == 1 and not workload.n_folds and n_terms > 160 and data.n_targets == 1:
+        return n_rows * n_terms**2 <= 1e7  # about the overhead of a few working sets
+    return n_terms <= max(800, 1.5 * n_rows)
+
+
+def _gram_cost(data: Dataset, workload: Workload) -> float:
+    """This and the next two are for a whole fit on a design that is mostly sparse."""
+    n_terms, n_problems = data.design.n_terms, workload.n_folds + 1
+    passes = 0.6 * pass_cost(data) * (1 if prefers_one_pass(data, workload.n_folds) else n_problems)
+    if workload.all_terms:
+        solving = _direct_cost(n_terms, workload.n_alphas, data.n_targets)
+    else:
+        solving = data.n_targets * (path_cost(n_terms, workload.n_alphas) / 3 + n_terms**3 / 10)
+    return passes + n_problems * (200.0 * n_terms**2 + solving)
+
+
+def _sparse_gram_cost(data: Dataset, workload: Workload, rival: float = np.inf) -> float:
+    """It stops as soon as it passes the rival's, because counting entries takes a pass itself."""
+    design, n_problems = data.design, workload.n_folds + 1
+    cost = n_problems * (1e7 + 0.6 * pass_cost(data)) + _scoring(data, workload)
+    if cost > rival or not fits_in_memory(48.0 * most_entries(design)):
+        return np.inf
+    n_others, n_entries = design.n_terms - (design.disjoint.stop - design.disjoint.start), expected_entries(design)
+    summing = 100 * (n_entries + design.n_pairs * (n_others > design.n_dense))
+    # Each alpha takes a few products, or many if there are large columns beside the one that is eliminated.
+    n_products = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
+    solving = 12 * n_entries * (n_products + design.n_dense / 20) + 2000 * design.n_terms
+    return cost + n_problems * (summing + data.n_targets * _n_solves(workload) * solving)
+
+
+def _rows_cost(data: Dataset, workload: Workload) -> float:
+    design, n_alphas = data.design, workload.n_alphas
+    step = _step_cost(data.n_rows * design.entries_per_row, design.n_terms)
+    if workload.all_terms:
+        iterating = data.n_targets * step * (_PATH_STEPS + 2 * n_alphas if is_path(n_alphas) else _STEPS * n_alphas)
+        solving = min(iterating, _direct_cost(data.n_rows, n_alphas, data.n_targets) + 200.0 * data.n_rows**2)
+    else:
+        solving = data.n_targets * _n_solves(workload) * 5 * step
+    return (workload.n_folds + 1) * (10 * step + solving) + _scoring(data, workload)
+
+
+def _n_solves(workload: Workload) -> float:
+    """A grid of our own often ends early. A lone lasso walks down to its alpha, and a lone ridge is polished."""
+    return 0.7 * workload.n_alphas + (3 if workload.all_terms else 8)
+
+
+def _scoring(data: Dataset, workload: Workload) -> float:
+    """Of held-out rows, which moments make needless."""
+    n_fits = workload.n_alphas * data.n_targets if workload.n_folds else 0
+    return data.n_rows * n_fits * (50 + 10 * data.design.entries_per_row)
+
+
+def _step_cost(n_entries: float, n_terms: int) -> float:
+    """Of one product with Z.T @ Z from the rows, in Python."""
+    return 1e6 + 50 * n_entries + 200 * n_terms
+
+
+def _direct_cost(size: int, n_alphas: int, n_targets: int) -> float:
+    """Of ridge from a dense matrix of this side: one reduction, or a factor for each alpha."""
+    factoring = 1.0 * size**3 if is_path(n_alphas) else n_alphas * size**3 / 6
+    return factoring + 6.0 * n_alphas * n_targets * size**2
+
+
+def is_path(n_alphas: int) -> bool:
+    """For more than a few alphas, one reduction or Krylov basis is cheaper than a solve for each."""
+    return n_alphas > 4
 
 
 def prefers_one_pass(data: Dataset, n_folds: int) -> bool:
@@ -139,67 +230,126 @@ def prefers_one_pass(data: Dataset, n_folds: int) -> bool:
 
 def prefers_products(problem: Problem) -> bool:
     """Whether to solve a side question by conjugate gradients, because there is no Gram matrix to factor."""
-    return isinstance(problem, RowProblem)
-
-
-def prefers_sparse_gram(design: CentredDesign, most_entries_per_row: int = 20) -> bool:
-    """Whether there are so many rows, with so few entries, that cross-products are smaller than the data."""
-    is_tall = design.n_rows >= 10 * design.n_terms and 11 * design.n_dense <= design.n_terms
-    is_thin = design.n_sparse_entries <= most_entries_per_row * design.n_rows
-    return _choose(Method.SPARSE_GRAM, is_tall and is_thin)
-
-
-def krylov_prefers_sparse_gram(design: CentredDesign) -> bool:
-    """It takes fewer products than descent, and cross-products grow with the square of a row's entries."""
-    return prefers_sparse_gram(design, most_entries_per_row=3)
+    return not isinstance(problem, GramProblem)
 
 
 def prefers_screening(problem: Problem) -> bool:
     """Whether a lasso path should work on a few columns at a time."""
-    return not (isinstance(problem, GramProblem) or prefers_sparse_gram(problem.rows.design))
+    return isinstance(problem, RowProblem)
 
 
 def prefers_factored_descent(design: CentredDesign) -> bool:
     iterative_round = 3 * design.n_rows * design.n_dense + 30 * design.n_sparse_entries
-    pays = design.n_terms <= 800 or (design.n_terms**2 <= iterative_round and not prefers_sparse_gram(design))
+    pays = design.n_terms <= 800 or design.n_terms**2 <= iterative_round
     return _choose(Method.FACTORED_DESCENT, pays)
 
 
-def rounds_before_factoring(design: CentredDesign, n_terms: int) -> int:
+def rounds_before_factoring(problem: Problem, n_terms: int) -> int:
     """The rounds of iterative descent at one alpha that cost as much as factoring so many of the terms."""
-    iterative_round = 1000 * (1 + design.n_entries * n_terms / design.n_terms)
-    return 100 + int(n_terms**3 / iterative_round) if can_factor(n_terms) else sys.maxsize
+    if isinstance(problem, SparseGramProblem):
+        n_terms = min(n_terms, len(problem.gram.others))
+        least, iterative_round = 30, 1000 * (1 + problem.gram.n_entries)
+    else:
+        least, iterative_round = 100, 1000 * (1 + problem.rows.design.n_entries * n_terms / problem.n_terms)
+    return least + int(n_terms**3 / iterative_round) if can_factor(n_terms) else sys.maxsize
+
+
+def core_and_runs(gram: SparseGram, is_whole: bool) -> tuple[Indices, list[slice]]:
+    """Of the terms that are not eliminated: those to factor together, and the large runs among the others.
+
+    The core has the intercept, the dense terms, and the best connected of the sparse ones. They are as many
+    as can be factored for the price of a few products.
+    """
+    size, edges, core = int((_CORE_PRODUCTS * gram.n_entries) ** (1 / 3)), gram.run_edges, gram.others
+    if is_whole or len(core) <= size:
+        return core, []
+    runs: list[slice] = []
+    for place in np.argsort(-np.diff(edges), kind="stable")[:_MOST_RUNS].tolist():
+        run = slice(*edges[place : place + 2].tolist())
+        if run != gram.disjoint and len(core) > size and run.stop - run.start > size / 4:
+            core = core[(core < run.start) | (core >= run.stop)]
+            runs.append(run)
+    dense, sparse = np.split(core, [edges[0] + 1])
+    by_length = np.argsort(-np.diff(gram.arrays[0])[sparse], kind="stable")
+    return np.append(dense, np.sort(sparse[by_length[: max(size - len(dense), 0)]])), runs
+
+
+def keeps_sparse_folds(problem: Problem, n_folds: int) -> bool:
+    """Whether to keep each fold's sparse Gram matrix for more alphas, targets and l1_ratios."""
+    if not isinstance(problem, SparseGramProblem):
+        return False
+    return fits_in_memory(4.0 * n_folds * (12 * problem.gram.n_entries + 100 * problem.n_terms))
+
+
+def stretches_at_once(problem: Problem, spec: PenaltySpec, n_alphas: int) -> int:
+    """How many stretches of so many alphas a fold must solve in one go, for starting it to cost little."""
+    if spec.is_ridge and not isinstance(problem, SparseGramProblem):
+        # A spectrum serves every alpha. So does a Krylov basis, but the last few decades take most of it.
+        return sys.maxsize if spectrum_size(problem, leverages=False) else 24 // n_alphas
+    starting = 1e7 + (problem.n_terms**3 / 10 if isinstance(problem, GramProblem) else 0)
+    return 1 + int(6 * starting / (fold_cost(problem, n_alphas) - fold_cost(problem, 0)))
+
+
+def prefers_sparse_traces(problem: SparseGramProblem, spec: PenaltySpec, path: Solution) -> bool:
+    """Whether to count degrees of freedom by an elimination at each alpha."""
+    cost = len(path.alphas) * (2.0 * len(problem.gram.others) ** 3 + 5000 * problem.gram.n_entries)
+    if not can_solve_directly(problem):
+        return cost <= _direct_cost(_MOST_DIRECT_SIZE, len(path.alphas), 1)
+    return not spec.is_ridge or cost <= _direct_cost(problem.n_terms, len(path.alphas), 1)
 
 
 def spectrum_size(problem: Problem, leverages: bool) -> int:
     """The side of the matrix that ridge factors or reduces: the Gram matrix or its dual. 0 if it iterates."""
     if isinstance(problem, GramProblem):
         return problem.n_terms
+    if isinstance(problem, SparseGramProblem):
+        return 0
     n_rows, n_dense = problem.n_rows, problem.rows.design.n_dense
-    pays = n_rows <= max(3000, n_dense) and fits_in_memory(spectrum_bytes(n_rows))
+    pays = n_rows <= n_dense or _steps_like(problem, n_rows, is_path=True) < _PATH_STEPS
+    pays = pays and fits_in_memory(spectrum_bytes(n_rows))
     return n_rows if leverages or _choose(Method.SPECTRUM, pays) else 0
 
 
-def ridge_methods(problem: Problem, is_iterative: bool, n_alphas: int, weights: Floats) -> set[Method]:
+def is_dual(problem: Problem, planned_size: int) -> bool:
+    """Whether ridge's direct methods work on the cross-products of the rows."""
+    return isinstance(problem, RowProblem) and (planned_size > 0 or problem.n_rows < problem.n_terms)
+
+
+def direct_size(problem: Problem) -> int:
+    return min(problem.n_rows, problem.n_terms) if isinstance(problem, RowProblem) else problem.n_terms
+
+
+def can_solve_directly(problem: Problem) -> bool:
+    """Whether ridge can fall back on a dense matrix, if iterating fails."""
+    size = direct_size(problem)
+    return _choose(Method.SPECTRUM, size <= _MOST_DIRECT_SIZE and fits_in_memory(spectrum_bytes(size)))
+
+
+def ridge_methods(problem: Problem, planned_size: int, n_alphas: int, weights: Floats) -> set[Method]:
     """Those worth trying, for terms with these ridge weights. `RIDGE_METHODS` has the order."""
-    # For more than a few alphas, one reduction or Krylov basis is cheaper than a solve for each.
-    is_path = n_alphas > 4 and weights.any()
-    if not is_iterative:
-        direct = {Method.CHOLESKY if isinstance(problem, GramProblem) else Method.DUAL_CHOLESKY, Method.SVD}
-        return direct | {Method.SPECTRUM} if is_path else direct
-    methods = {Method.CONJUGATE_GRADIENTS}
-    if trial_steps(problem.rows.data) and _gram_pays(problem.rows.data, Workload(all_terms=True), 2):
-        methods = {Method.TRIAL_CONJUGATE_GRADIENTS, Method.CHOLESKY, Method.SVD}
+    as_path, methods = is_path(n_alphas) and weights.any(), set[Method]()
+    if planned_size or can_solve_directly(problem):
+        methods |= {Method.DUAL_CHOLESKY if is_dual(problem, planned_size) else Method.CHOLESKY, Method.SVD}
+        if as_path:
+            methods.add(Method.SPECTRUM)
+        elif not isinstance(problem, GramProblem) and trial_steps(problem, is_path=False) >= _STEPS:
+            methods.add(Method.TRIAL_CONJUGATE_GRADIENTS)
+    else:
+        methods.add(Method.CONJUGATE_GRADIENTS)
     # Each unpenalised term costs Lanczos a product and a dense row.
-    return methods | {Method.LANCZOS} if is_path and (weights == 0).sum() <= 100 else methods
+    return methods | {Method.LANCZOS} if as_path and not planned_size and (weights == 0).sum() <= 100 else methods
 
 
-def trial_steps(data: Dataset) -> int:
-    """The steps of conjugate gradients that cost as much as one ridge by Cholesky; 0 if too few to try."""
-    if not 1000 < (n_terms := data.design.n_terms) <= data.n_rows / 5 or data.n_targets > 1:
-        return 0
-    steps = int(n_terms**3 / (100 * data.n_rows * (1 + data.design.entries_per_row)))
-    return steps if steps >= 50 else 0
+def trial_steps(problem: Problem, is_path: bool) -> int:
+    """The steps that a Krylov method may take before a direct one would have been as quick."""
+    return _steps_like(problem, direct_size(problem), is_path) if can_solve_directly(problem) else sys.maxsize
+
+
+def _steps_like(problem: Problem, size: int, is_path: bool) -> int:
+    """How many products from the rows cost as much, for each target, as a direct method of this size."""
+    design, n_targets = problem.rows.design, len(problem.target_squares)
+    direct = _direct_cost(size, 100 if is_path else 1, 1) + 200.0 * size**2
+    return int(direct / (n_targets * _step_cost(design.n_entries, design.n_terms)))
 
 
 def most_lanczos_steps(n_terms: int) -> int:

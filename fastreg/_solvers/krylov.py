@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_tridiagonal
 from fastreg._problem.forms import Problem
 from fastreg._solvers import costs
-from fastreg._solvers.costs import Method
 from fastreg._solvers.linalg import Elimination
 
 _VECTORS_AT_ONCE = 16
 _TRIAL_STEPS = 300  # of conjugate gradients, for side questions where a rough answer will do
+_Accuracy: TypeAlias = tuple[float, float]  # a relative and an absolute residual, either of which will do
 
 
 class NormalEquations:
@@ -23,31 +24,18 @@ class NormalEquations:
     def __init__(self, problem: Problem, columns: Indices, weights: Floats) -> None:
         self._problem, self._columns, self._weights = problem, columns, weights
         self._design = problem.rows.design.take(EVERYTHING if len(columns) == problem.n_terms else columns)
-        self._sparse_gram = None
-        if costs.krylov_prefers_sparse_gram(self._design):
-            costs.ran(Method.SPARSE_GRAM)
-            self._sparse_gram = self._design.sparse_gram()
         self.steps = 0  # of the last solve
 
     def times(self, coefs: Floats) -> Floats:
         """coefs @ Z.T @ Z"""
         design = self._design
-        if self._sparse_gram is None:
-            blocks = row_blocks(len(coefs), design.n_rows, _VECTORS_AT_ONCE)
-            return np.vstack([coefs[:0], *(design.correlate(design.combine(coefs[rows])) for rows in blocks)])
-        products, centres = (self._sparse_gram @ coefs.T).T, design.sparse_centres
-        sums = matmul(coefs[:, design.n_dense :], centres[:, None]) * self._problem.weight
-        products[:, design.n_dense :] -= sums * centres
-        return products
+        blocks = row_blocks(len(coefs), design.n_rows, _VECTORS_AT_ONCE)
+        return np.vstack([coefs[:0], *(design.correlate(design.combine(coefs[rows])) for rows in blocks)])
 
     def neg_gradient(self, target: int, coefs: Floats) -> tuple[Floats, Floats]:
         """As `Problem.neg_gradient`, on these columns alone."""
-        problem = self._problem
-        if self._sparse_gram is None:
-            residuals = problem.rows.targets(target) - self._design.combine(coefs)
-            return self._design.correlate(residuals), np.einsum("ij,ij->i", residuals, residuals)
-        neg_gradient = problem.correlations[target, self._columns] - self.times(coefs)
-        return neg_gradient, problem.residual_squares(target, self._columns, coefs, neg_gradient)
+        residuals = self._problem.rows.targets(target) - self._design.combine(coefs)
+        return self._design.correlate(residuals), np.einsum("ij,ij->i", residuals, residuals)
 
     def solve(self, target: int, strength: float, start: Floats, accuracy: float, max_steps: int) -> Floats:
         side = self._problem.correlations[target, self._columns]
@@ -81,7 +69,7 @@ class NormalEquations:
         operator = LinearOperator((size, size), matvec=multiply, dtype=np.float64)
         return scales * cg(operator, side * scales, start / scales, rtol=accuracy, maxiter=max_steps)[0]
 
-    def solve_all(self, target: int, strengths: Floats, accuracy: float, max_steps: int) -> Floats:
+    def solve_all(self, target: int, strengths: Floats, accuracy: _Accuracy, max_steps: int) -> Floats:
         """A row for each positive strength. If the basis outgrows its room, the last rows are only rough."""
         unpenalised = np.flatnonzero(self._weights == 0)
         units = (unpenalised[:, None] == np.arange(len(self._columns))).astype(np.float64)
@@ -103,13 +91,14 @@ class NormalEquations:
 
 
 def _lanczos(
-    multiply: Callable[[Floats], Floats], shifts: Floats, accuracy: float, max_steps: int, side: Floats
+    multiply: Callable[[Floats], Floats], shifts: Floats, accuracy: _Accuracy, max_steps: int, side: Floats
 ) -> Floats:
     """inv(A + shift * I) @ side for each shift. All share one Krylov basis, in which A is tridiagonal."""
     length, least = _dot(side, side) ** 0.5, shifts.min()
     solutions = np.zeros((len(shifts), len(side)))
     if length == 0:
         return solutions
+    enough = max(accuracy[0], accuracy[1] / length)
     basis, diagonal, beside = [side / length], [], []
     pivot, residual, coupling = 1.0, 1.0, 0.0  # of the least shift, which is the last to converge
     while True:
@@ -118,7 +107,7 @@ def _lanczos(
         vector -= diagonal[-1] * basis[-1]
         pivot = diagonal[-1] + least - coupling**2 / pivot
         beside.append(coupling := _dot(vector, vector) ** 0.5)
-        if pivot <= 0 or (residual := residual * coupling / pivot) <= accuracy or len(basis) == max_steps:
+        if pivot <= 0 or (residual := residual * coupling / pivot) <= enough or len(basis) == max_steps:
             break
         basis.append(vector / coupling)
     first = length * np.eye(1, len(basis))[0]

@@ -1,4 +1,4 @@
-"""Lasso and elastic-net paths, by the compiled path solver on all the terms or on working sets of them."""
+"""Paths by the compiled path solver, on all the terms or on working sets of them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +16,8 @@ from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty, is_active
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
-from fastreg._solvers.screening import Quadratics, ScreenedPath
+from fastreg._solvers.quadratics import Quadratics
+from fastreg._solvers.screening import ScreenedPath
 from fastreg._solvers.solution import Solution, Stopping
 
 _NO_CORRELATION = 1e-13  # a correlation this small is what rounding leaves of one that is zero
@@ -52,16 +53,16 @@ class LassoSolver:
 
     def _descend(self, columns: Selection, alphas: Floats, method: Any, *given: Floats) -> Solution:
         """Call a method of the kernel. If iterative descent is slow to converge, start again and factor."""
-        problem, penalty, (tol, max_iter) = self.problem, self.penalty, self.stopping
+        problem, penalty, (tol, max_iter, polishes) = self.problem, self.penalty, self.stopping
         quadratic, rounds, workers = self.quadratics.on(columns), max_iter, problem.workers
         if isinstance(quadratic, GramQuadratic):
             costs.ran(Method.FACTORED_DESCENT)
-        else:
-            rounds = min(costs.rounds_before_factoring(problem.rows.design, quadratic.size), max_iter)
+        elif not self.quadratics.must_factor:
+            rounds = min(costs.rounds_before_factoring(problem, quadratic.size), max_iter)
         arrays: Sequence[Floats] = penalty.l1, self._l2, penalty.lower, penalty.upper
         arrays = arrays if isinstance(columns, slice) else [own.take(columns, -1) for own in arrays]
-        task = partial(method, PathSolver(quadratic, arrays, tol, rounds, workers.control), *given)
-        coefs, gaps, squares, n_iter = workers.run(task, costs.path_cost(quadratic.size, len(alphas)))
+        task = partial(method, PathSolver(quadratic, arrays, (tol, rounds, polishes), workers.control), *given)
+        coefs, gaps, squares, n_iter = workers.run(task, costs.descent_cost(problem, quadratic.size, len(alphas)))
         if rounds < max_iter and not gaps.max() <= tol:
             self.quadratics.must_factor = True
             workers.advance(-len(alphas))

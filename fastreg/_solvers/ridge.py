@@ -7,7 +7,7 @@ import numpy as np
 
 from fastreg._base import EVERYTHING, Floats, Indices, Mask, RowsGoneError, lazy, require_memory, row_blocks
 from fastreg._kernels.path_solver import CLOSE_FIT_SHARE
-from fastreg._problem.forms import GramProblem, Problem
+from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
@@ -18,6 +18,7 @@ from fastreg._solvers.spectra import DualSpectrum, PrimalSpectrum
 
 _ACCURATE = 1e-10  # a larger relative gap sends a fit on to the next, more careful method
 _EXACT = 1e-14  # the relative residual at which conjugate gradients are as good as Cholesky
+_MOST_FOR_A_GRID = 500  # the side of a matrix whose spectrum is worth finding only to place the alphas
 
 
 class RidgeSolver:
@@ -26,7 +27,7 @@ class RidgeSolver:
     def __init__(self, problem: Problem, penalty: Penalty, stopping: Stopping, for_leverages: bool) -> None:
         self.problem, self.stopping, self.scales = problem, stopping, penalty.ridge_scales
         self.system, self._for_leverages = RidgeSystem(problem, penalty), for_leverages
-        self.spectrum_size = costs.spectrum_size(problem, for_leverages)
+        self.spectrum_size = costs.spectrum_size(problem, for_leverages)  # 0 if none is planned
         self._last_solve: dict[float, tuple[Floats, float]] = {}
 
     def path(self, target: int, alphas: Floats) -> Solution:
@@ -34,7 +35,7 @@ class RidgeSolver:
         purpose = f"A ridge path of {len(alphas):,} alphas on {problem.n_terms:,} terms"
         require_memory(32.0 * len(alphas) * problem.n_terms, purpose, "Ask for fewer alphas.")
         path = _Path(target, total, alphas * self.scales[target], len(system.columns))
-        chosen = costs.ridge_methods(problem, self.spectrum_size == 0, len(alphas), system.weights)
+        chosen = costs.ridge_methods(problem, self.spectrum_size, len(alphas), system.weights)
         for method, solve in RIDGE_METHODS.items():
             if method in chosen and np.count_nonzero(path.is_pending):
                 costs.ran(method)
@@ -45,22 +46,27 @@ class RidgeSolver:
         return Solution(alphas, columns, path.coefs, intercepts, gaps, path.squares, path.n_iter)
 
     def alpha_range(self, target: int) -> tuple[float, float]:
-        """From an alpha that shrinks every direction to almost nothing, to one that hardly shrinks any."""
-        if self.spectrum_size:
+        """From an alpha that shrinks every direction to almost nothing, to one that hardly shrinks any.
+
+        With many levels, the grid must not depend on whether a spectrum happens to be at hand.
+        """
+        problem = self.problem
+        if costs.direct_size(problem) <= _MOST_FOR_A_GRID if problem.has_many_levels else self.spectrum_size:
             values = self.spectrum.significant_values
         else:
             penalised = self.system.weights > 0
-            trace = (self.system.squares[penalised] / self.system.weights[penalised]).sum()
-            values = np.array([trace / max(1, min(self.problem.n_rows, int(penalised.sum())))])
+            values = self.system.squares[penalised] / self.system.weights[penalised]
+            # Fewer rows than terms share the trace among fewer directions.
+            values = np.append(values, values.sum() / max(1, min(self.problem.n_rows, len(values))))
         values = values if values.any() else np.ones(1)
         return 1e3 * values.max() / self.scales[target], 1e-4 * values.min() / self.scales[target]
 
     @lazy
     def spectrum(self) -> PrimalSpectrum | DualSpectrum:
         costs.ran(Method.REDUCTION)
-        if isinstance(self.problem, GramProblem):
-            return PrimalSpectrum(self.problem, self.system, self._for_leverages)
-        return DualSpectrum(self.problem, self.system.columns, self.system.weights, self._for_leverages)
+        if costs.is_dual(self.problem, self.spectrum_size):
+            return DualSpectrum(self.problem, self.system.columns, self.system.weights, self._for_leverages)
+        return PrimalSpectrum(self.problem, self.system, self._for_leverages)
 
     @lazy
     def _least_norm_dual(self) -> DualSpectrum:
@@ -73,7 +79,8 @@ class RidgeSolver:
     def by_spectrum(self, path: "_Path") -> None:
         """One reduction serves every alpha, but loses digits at those far below its largest eigenvalue."""
         least, most = self.spectrum.values.min(initial=np.inf), self.spectrum.values.max(initial=0)
-        if (points := (path.strengths > 0) & (least + path.strengths > WELL_CONDITIONED / 10 * most)).any():
+        keeps_digits = least + path.strengths > WELL_CONDITIONED / 10 * most
+        if (points := path.is_pending & (path.strengths > 0) & keeps_digits).any():
             fits = self.spectrum.fits(path.target, path.strengths[points])
             path.keep(points, fits, fits.gaps <= _ACCURATE * path.total)
 
@@ -81,19 +88,21 @@ class RidgeSolver:
         """One Krylov basis serves every alpha. What it leaves rough is a start for conjugate gradients."""
         if len(points := np.flatnonzero(path.strengths > 0)) == 0:
             return
-        tol, max_iter = self.stopping
-        coefs = self._equations.solve_all(path.target, path.strengths[points], 1e-2 * tol, max_iter)
+        (tol, max_iter, polishes), strengths = self.stopping, path.strengths[points]
+        most = min(costs.trial_steps(self.problem, is_path=True), max_iter)
+        enough = 0.0 if polishes else (1e-4 * tol * path.total * strengths.min()) ** 0.5
+        coefs = self._equations.solve_all(path.target, strengths, (1e-2 * tol, enough), most)
         for block in row_blocks(len(coefs), max(coefs.shape[1], self.problem.n_rows), least_rows=8):
             self._keep_iterate(path, points[block], coefs[block], self._equations.steps)
 
     def by_trial_conjugate_gradients(self, path: "_Path") -> None:
         """They stand in for Cholesky only if they are as accurate before they have cost as much."""
-        most = min(costs.trial_steps(self.problem.rows.data), self.stopping.max_iter)
-        for point, strength in path.pending(above=0):
+        most = min(costs.trial_steps(self.problem, is_path=False), self.stopping.max_iter)
+        for point, strength in path.pending():
             coefs = self._equations.solve(path.target, strength, path.start(point), _EXACT, most)
             if self._equations.steps < most:
                 self._keep_iterate(path, point, coefs[None], self._equations.steps)
-                path.is_pending[point] = False
+                path.is_pending[point] &= strength == 0  # where only the gap can tell
 
     def by_cholesky(self, path: "_Path") -> None:
         for point, strength in path.pending():
@@ -126,7 +135,7 @@ class RidgeSolver:
 
     def by_conjugate_gradients(self, path: "_Path") -> None:
         """For what is too large to factor. Its answer stands, with its gap, even if that misses `tol`."""
-        tol, max_iter = self.stopping
+        tol, max_iter, _ = self.stopping
         for point, strength in path.pending():
             coefs, steps = path.start(point), 0
             for accuracy in (1e-2 * tol, 1e-15):
@@ -168,13 +177,18 @@ class _Path:
         self.squares, self.n_iter = np.full(size, total), np.ones(size, dtype=int)
         self.is_pending = np.full(size, total > 0 and n_columns > 0)
 
-    def pending(self, above: float = -1) -> Iterator[tuple[Indices, float]]:
-        """Each unsettled point whose strength is above this, as an array of one, with its strength."""
-        points = np.flatnonzero(self.is_pending & (self.strengths > above))[:, None]
+    def pending(self) -> Iterator[tuple[Indices, float]]:
+        """Each unsettled point, as an array of one, with its strength."""
+        points = np.flatnonzero(self.is_pending)[:, None]
         return ((point, self.strengths.item(point[0])) for point in points)
 
     def start(self, point: Indices) -> Floats:
-        """A rough answer at this point if there is one, or else the answer before it."""
+        """A rough answer at this point if there is one, or else the answer before it.
+
+        At strength 0, only a start from zero leads to the coefficients of least norm.
+        """
+        if self.strengths[point[0]] == 0 and self.n_iter[point[0]] == 1:
+            return np.zeros(self.coefs.shape[1])
         return self.coefs[point[0] if self.coefs[point].any() else max(point[0] - 1, 0)]
 
     def keep(self, points: Indices | Mask, fits: RidgeFits, is_settled: Any = True, n_iter: int = 1) -> None:
@@ -183,8 +197,8 @@ class _Path:
 
 
 RIDGE_METHODS = {
-    Method.SPECTRUM: RidgeSolver.by_spectrum,
     Method.LANCZOS: RidgeSolver.by_lanczos,
+    Method.SPECTRUM: RidgeSolver.by_spectrum,
     Method.TRIAL_CONJUGATE_GRADIENTS: RidgeSolver.by_trial_conjugate_gradients,
     Method.CHOLESKY: RidgeSolver.by_cholesky,
     Method.DUAL_CHOLESKY: RidgeSolver.by_dual_cholesky,

@@ -12,6 +12,7 @@ from fastreg._base import Floats, Selection, as_indices, union
 class Stopping(NamedTuple):
     tol: float  # the largest relative duality gap
     max_iter: int
+    polishes: bool = True  # whether to go on to rounding error, as is not worth while in a fold
 
 
 @dataclass(slots=True)
@@ -70,6 +71,11 @@ class Solution:
         coefs = (1 - relax) * self.coefs + relax * other.coefs
         intercepts = (1 - relax) * self.intercepts + relax * other.intercepts
         return replace(self, coefs=coefs, intercepts=intercepts, gaps=np.maximum(self.gaps, other.gaps))
+
+
+def count_of(alphas: int | Floats) -> int:
+    """From the alphas, or the length of a grid that is yet to be made."""
+    return alphas if isinstance(alphas, int) else len(alphas)
 
 
 def join(parts: Sequence[Solution]) -> Solution:

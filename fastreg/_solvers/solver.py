@@ -12,22 +12,25 @@ from fastreg._problem.batch import ProblemBatch
 from fastreg._problem.forms import Context, GramProblem, Problem, RowProblem, repair_squares
 from fastreg._problem.moments import moments_of
 from fastreg._problem.penalty import Penalty, PenaltySpec
+from fastreg._problem.sparse_gram import SparseGramProblem
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method
 from fastreg._solvers.dependence import NullSpace
 from fastreg._solvers.lasso import LassoSolver, refine
+from fastreg._solvers.linalg import reciprocal
 from fastreg._solvers.ridge import RidgeSolver
 from fastreg._solvers.ridge_system import WELL_CONDITIONED, RidgeSystem
 from fastreg._solvers.solution import Solution, Stopping, join
 
 _COPIES, _FIGURES = 3, 8  # of a path's coefficients; and the numbers beside them, for each alpha
+_LEAST_RIDGE = 1e-9  # as a share of a term's squares. Below it, descent cannot tell how to split a dependence
 
 
-def problem_of(data: Dataset, context: Context, as_gram: bool) -> Problem:
-    costs.ran(Method.GRAM if as_gram else Method.ROWS)
-    if as_gram:
+def problem_of(data: Dataset, context: Context, form: Method) -> Problem:
+    costs.ran(form)
+    if form is Method.GRAM:
         return GramProblem(moments_of(data, context.workers), data.n_rows, context, lambda: data)
-    return RowProblem(data, context)
+    return RowProblem(data, context) if form is Method.ROWS else SparseGramProblem(data, context)
 
 
 class Solver:
@@ -54,14 +57,13 @@ class Solver:
         return solver
 
     def path(self, target: int, alphas: Floats, known: Solution | None = None) -> Solution:
-        """Solve at falling alphas. Whatever has neither an l1 penalty nor bounds is a linear solve."""
-        spec = self.penalty.spec
-        if not spec.is_bounded:
-            if spec.l1_ratio == 0 or alphas[0] == 0 or (spec.factors is not None and not spec.factors.any()):
-                return self._linear_path(target, alphas)
-            if alphas[-1] == 0:
-                strong, zero = alphas[alphas > 0], alphas[alphas == 0]
-                return join([self.path(target, strong, known), self.path(target, zero)])
+        """Solve at falling alphas."""
+        spec, most = self.penalty.spec, self._most_linear_alpha(target)
+        if most == np.inf or alphas[0] <= most:
+            return self._linear_path(target, alphas)
+        if alphas[-1] <= most:
+            strong, weak = alphas[alphas > most], alphas[alphas <= most]
+            return join([self.path(target, strong, known), self.path(target, weak)])
         solution = self.lasso(target).path(alphas, known)
         if max(solution.gaps.tolist()) > self.stopping.tol:
             self._refine(target, solution)
@@ -106,6 +108,18 @@ class Solver:
             return None
         is_free = self.penalty.movable(self.problem.term_squares) & self.penalty.is_unconstrained
         return NullSpace.of(self.problem, np.flatnonzero(is_free))
+
+    def _most_linear_alpha(self, target: int) -> float:
+        """Up to this alpha a fit is left to the linear solves of ridge, and above it, to descent."""
+        spec, problem = self.penalty.spec, self.problem
+        if spec.is_bounded:
+            return -1
+        if spec.factors is not None and not spec.factors.any():
+            return np.inf
+        if spec.l1_ratio or not isinstance(problem, SparseGramProblem):
+            return 0 if spec.l1_ratio else np.inf
+        largest = (self.penalty.l2(target) * reciprocal(problem.term_squares)).max()
+        return _LEAST_RIDGE / largest if largest else np.inf
 
     def _linear_path(self, target: int, alphas: Floats) -> Solution:
         return self.ridge.path(target, alphas)

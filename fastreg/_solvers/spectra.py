@@ -9,7 +9,7 @@ import numpy as np
 from fastreg._base import Floats, Indices, fits_in_memory, lazy, require_memory, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import Tridiagonal, solve_definite
-from fastreg._problem.forms import GramProblem, Problem
+from fastreg._problem.forms import Problem
 from fastreg._solvers import costs, linalg
 from fastreg._solvers.linalg import ColumnSpace, Elimination, reciprocal, significant
 from fastreg._solvers.ridge_system import RidgeFits, RidgeSystem
@@ -20,7 +20,7 @@ _WIDEST_GRADING = 1e-7
 class PrimalSpectrum:
     """Of the Gram matrix. It finds eigenvectors only for leverages and for terms of very unequal sizes."""
 
-    def __init__(self, problem: GramProblem, system: RidgeSystem, for_leverages: bool) -> None:
+    def __init__(self, problem: Problem, system: RidgeSystem, for_leverages: bool) -> None:
         self._problem, self._system, columns, weights = problem, system, system.columns, system.weights
         unpenalised, penalised = columns[weights == 0], columns[weights > 0]
         self._elimination = Elimination(problem, problem.products[unpenalised][:, columns], weights)

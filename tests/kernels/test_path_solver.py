@@ -3,9 +3,16 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 
-from fastreg._base.control import Control
+from fastreg._base import EVERYTHING, Control, Workers
+from fastreg._data.arguments import Arguments
+from fastreg._data.dataset import Dataset
+from fastreg._data.encoding.design import Design
+from fastreg._data.encoding.terms import Encoding
 from fastreg._kernels.path_solver import PathSolver
-from fastreg._kernels.quadratic import GramQuadratic, ResidualQuadratic, SparseGramQuadratic
+from fastreg._kernels.quadratic import GramQuadratic, ResidualQuadratic
+from fastreg._problem.forms import Context
+from fastreg._problem.sparse_gram import SparseGramProblem
+from fastreg._solvers.quadratics import Quadratics
 from tests.problems import correlated
 from tests.referee import Referee
 
@@ -19,7 +26,9 @@ def quadratic_of(form, X, y):
     if form == "Gram":
         return GramQuadratic(np.vstack([Z.T @ Z, y @ Z])[None], np.append(shared[2], y @ y)[None], 0)
     if form == "sparse Gram":
-        return SparseGramQuadratic(scipy.sparse.csc_array(X.T @ X), shared, y @ Z, y @ y)
+        design = Design(X[:, :3], scipy.sparse.csr_array(X[:, 3:]))
+        data = Dataset(design, Arguments(y[:, None]), Encoding(range(X.shape[1])))
+        return Quadratics(SparseGramProblem(data, Context(True, Workers())), 0).on(EVERYTHING)
     means[:3] = 0
     sparse = scipy.sparse.csc_array(X[:, 3:])
     return ResidualQuadratic(np.asfortranarray(Z[:, :3]), sparse, shared, y, np.ones(len(y)))
@@ -27,7 +36,7 @@ def quadratic_of(form, X, y):
 
 def solver_for(quadratic, l1, l2, bounds):
     lower, upper = (np.full(quadratic.size, bound, dtype=float) for bound in bounds)
-    return PathSolver(quadratic, (l1, l2, lower, upper), 1e-9, 1000, Control())
+    return PathSolver(quadratic, (l1, l2, lower, upper), (1e-9, 1000, True), Control())
 
 
 @pytest.mark.parametrize("form", ["Gram", "sparse Gram", "residual"])

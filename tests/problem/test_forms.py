@@ -13,6 +13,7 @@ from fastreg._data.encoding.design import Design
 from fastreg._data.encoding.terms import Encoding
 from fastreg._problem.forms import Context
 from fastreg._problem.moments import all_but_one, moments_by_set
+from fastreg._solvers.costs import Method
 from fastreg._solvers.solver import problem_of
 from tests.problems import STORAGES
 
@@ -58,7 +59,7 @@ def test_products_equal_those_of_the_explicit_matrix(kind, shape, use_moments, w
     columns, coefs, scales = np.array([1, 2, 7, 30]), rng.normal(size=(3, 4)), rng.random(shape[1])
     residuals = targets[:, 1] - coefs @ Z[:, columns].T
     with Workers() as workers:
-        problem = problem_of(dataset, Context(fit_intercept, workers), use_moments)
+        problem = problem_of(dataset, Context(fit_intercept, workers), Method.GRAM if use_moments else Method.ROWS)
         assert_close(problem.squares, np.square(data).sum(axis=0))
         assert_close(problem.correlations, targets.T @ Z)
         assert_close(problem.rows.residuals(1, columns, coefs), residuals)
@@ -74,7 +75,7 @@ def test_threads_share_out_the_products_without_changing_them(kind):
     dataset, weights, data = dataset_of(kind, (30_000, 80), weighted=True)
     data = centred(data, weights)
     with Workers(n_jobs=3) as workers:
-        problem = problem_of(dataset, Context(True, workers), as_gram=True)
+        problem = problem_of(dataset, Context(True, workers), Method.GRAM)
         assert_close(problem.products, data.T @ data[:, :-2])
         assert_close(
             problem.rows.design.correlate(problem.rows.design.combine(np.eye(80))),

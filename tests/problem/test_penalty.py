@@ -6,21 +6,22 @@ from fastreg._base import Workers
 from fastreg._data.reading import read_dataset
 from fastreg._problem.forms import Context
 from fastreg._problem.penalty import PenaltySpec
+from fastreg._solvers.costs import Method
 from fastreg._solvers.solution import Stopping
 from fastreg._solvers.solver import Solver, problem_of
 from tests.chunked import matrix
 
 
-@pytest.mark.parametrize("as_gram", [True, False])
+@pytest.mark.parametrize("form", [Method.GRAM, Method.SPARSE_GRAM, Method.ROWS])
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
-def test_a_frozen_penalty_keeps_its_scales_when_the_problem_is_reweighted(l1_ratio, as_gram):
+def test_a_frozen_penalty_keeps_its_scales_when_the_problem_is_reweighted(l1_ratio, form):
     """As in a Newton step, whose working weights and target are not those of the training set."""
     (X, y), alpha = matrix(), 0.2
     X, y = X * np.geomspace(0.1, 10, 6), y / y.std()
     weights, working_y = np.exp(X[:, 3]), 3 * y + X[:, 2]
     with Workers() as workers:
         training, step = (
-            problem_of(read_dataset(X, given, None), Context(True, workers), as_gram)
+            problem_of(read_dataset(X, given, None), Context(True, workers), form)
             for given in ({"y": y}, {"y": working_y, "sample_weight": weights})
         )
         penalty = Solver.of(training, PenaltySpec(l1_ratio, True), stopping := Stopping(1e-12, 1000)).penalty

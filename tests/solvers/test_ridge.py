@@ -27,12 +27,11 @@ def sparse_data(n_rows, n_terms, density):
 
 @pytest.mark.parametrize("n_free", [0, 3])
 @pytest.mark.parametrize("shape", [(600, 40), (60, 150)])
-@pytest.mark.parametrize("name", ["iterative", "sparse Gram"])
-def test_one_krylov_basis_serves_every_alpha(name, shape, n_free):
+def test_one_krylov_basis_serves_every_alpha(shape, n_free):
     X, y = sparse_data(*shape, 0.2)
     factors = np.append(np.zeros(n_free), np.linspace(0.5, 2, shape[1] - n_free))
     expected = [by_normal_equations(X, y, alpha, factors) for alpha in ALPHAS]
-    with route(name) as ran:
+    with route("iterative") as ran:
         path = fr.Ridge(penalty_factor=factors).path(X, y, ALPHAS)
     assert Method.LANCZOS in ran
     assert Method.CONJUGATE_GRADIENTS not in ran

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base import Floats, Indices, Sparse, fits_in_memory, require_memory
+from fastreg._base import Floats, Indices, Sparse, fits_in_memory, lazy, require_memory
+from fastreg._base.types import Compressed
 from fastreg._data.encoding.effects import NO_TERM, Cells, Dummies, Effect, NumberTerms, Slots
+from fastreg._kernels.quadratic import compressed
+from fastreg._kernels.sparse_sums import disjoint_runs
 
 _MOSTLY_FILLED = 2 / 3
 _REMEDY = "Use fewer terms, or fit the table in chunks."
 
 
-@dataclass(slots=True)
+@dataclass
 class Design:
     """A dense block of columns beside a sparse one. Both may be the caller's memory: never write to them."""
 
@@ -33,6 +36,44 @@ class Design:
         if self.sparse is not None:
             self.n_terms += self.sparse.shape[1]
             self.entries_per_row += self.sparse.nnz / max(self.n_rows, 1)
+
+    @property
+    def n_dense(self) -> int:
+        return self.dense.shape[1]
+
+    @property
+    def n_sparse(self) -> int:
+        return self.n_terms - self.n_dense
+
+    @lazy
+    def by_row(self) -> Compressed:
+        return compressed(self._block.tocsr())
+
+    @lazy
+    def by_column(self) -> Compressed:
+        return compressed(self._block.tocsc())
+
+    @property
+    def _block(self) -> Sparse:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.n_rows, 0)) if self.sparse is None else self.sparse
+
+    @lazy
+    def run_edges(self) -> Indices:
+        """They cut the sparse block into runs of columns that share no row, as a label column's dummies do."""
+        return disjoint_runs(self.by_row, self.n_sparse)
+
+    @lazy
+    def disjoint(self) -> slice:
+        """The longest of those runs."""
+        longest = np.diff(self.run_edges).argmax()
+        return slice(*self.run_edges[longest : longest + 2].tolist())
+
+    @lazy
+    def n_pairs(self) -> float:
+        """The products of two sparse entries of a row, in either order, that a Gram matrix sums."""
+        return float(np.square(np.diff(self.by_row[0]), dtype=np.float64).sum())
 
 
 def to_term_order(by_column: Any, positions: Indices | None) -> Any:

@@ -20,11 +20,12 @@ from fastreg._data.reading import read_dataset
 from fastreg._data.streams.partitions import source_of
 from fastreg._data.streams.sources import is_chunked
 from fastreg._data.tables.table import in_memory
+from fastreg._data.thinning import is_thin, thinned
 from fastreg._estimators.training.passes import Passes
 from fastreg._problem.batch import ProblemBatch
 from fastreg._problem.centred import CentredRows
 from fastreg._problem.forms import Context, GramProblem, Problem
-from fastreg._problem.moments import Moments
+from fastreg._problem.moments import Moments, moments_of
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._problem.stream_state import PlainState, StreamState, SufficientStats
 from fastreg._results.records import ChosenPenalty, TrainingInfo
@@ -36,6 +37,7 @@ from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import BatchSolver, Solver, problem_of
 
 _MOST_REMEMBERED_TERMS = 1000
+_MANY_LEVELS = 64
 
 
 @dataclass(slots=True)
@@ -64,6 +66,10 @@ def read_training(X: Any, request: Request, workers: Workers) -> "Training":
         return Streamed(passes.read(0), request, workers, passes, warns=True)
     state = passes.read(request.most_factored_terms, looks_ahead=True)
     return Streamed(state, request, workers, passes=None, warns=True)
+
+
+def _has_many_levels(encoding: Encoding) -> bool:
+    return sum(map(len, encoding.level_blocks)) > _MANY_LEVELS
 
 
 class Training(ABC):
@@ -107,24 +113,31 @@ class Training(ABC):
 
 class InMemory(Training):
     def __init__(self, data: Dataset, request: Request, workers: Workers) -> None:
+        data.design = self._stored(data.design, workers)
         self.encoding, self.arguments, self.positions = data.encoding, data.arguments, data.design.positions
         self.n_dropped, self.request, self._data = data.provenance.left_out.n_dropped, request, data
-        self._context = Context(request.fit_intercept, workers, data.precisions)
-        self._moments: Moments | None = None
+        has_many_levels = _has_many_levels(data.encoding) or is_thin(data.design)
+        self._context = Context(request.fit_intercept, workers, data.precisions, True, has_many_levels)
+        self._problem: Problem | None = None
+
+    _stored = staticmethod(thinned)
 
     def problem(self, workload: Workload) -> Problem:
-        problem = problem_of(self._data, self._context, costs.prefers_gram(self._data, workload))
-        self._moments = getattr(problem, "moments", None)
-        return problem
+        self._problem = problem_of(self._data, self._context, costs.form_for(self._data, workload))
+        return self._problem
 
     def folds(self, splitting: Splitting, workload: Workload) -> WholeAndFolds:
         return folds_of(self._data, splitting.splits(self._data), workload, self._context)
 
     def remembered(self) -> PlainState | None:
-        moments, encoding = self._moments, self.encoding
+        moments, encoding = getattr(self._problem, "moments", None), self.encoding
         is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
-        if moments is None or not is_plain or moments.n_terms > _MOST_REMEMBERED_TERMS:
+        if not is_plain or encoding.n_terms > _MOST_REMEMBERED_TERMS:
             return None
+        if moments is None:
+            if self._data.design.sparse is None:
+                return None
+            moments = moments_of(self._data, self._context.workers)
         targets = self.arguments.target_names, self.arguments.single_target
         return PlainState(encoding.features, targets, self._data.n_rows, self.positions, moments)
 
@@ -133,6 +146,7 @@ class Batched(InMemory):
     """Many groups at once. An estimator fits them by its usual code, and gets the record of a batch."""
 
     point, solver_class = EVERYTHING, BatchSolver
+    _stored = staticmethod(lambda design, _: design)
 
     def __init__(self, data: Dataset, sizes: Indices, request: Request, workers: Workers) -> None:
         super().__init__(data, request, workers)
@@ -153,7 +167,7 @@ class Streamed(Training):
         self._state, self._passes, self._keys = state, passes, state.columns.keys_of(self.encoding)
         self._folds = state.on_terms(self._keys).folds
         precisions = partial(self.encoding.term_precisions, state.precisions) if state.precisions else float
-        self._context = Context(request.fit_intercept, workers, precisions, has_all_rows=False)
+        self._context = Context(request.fit_intercept, workers, precisions, False, _has_many_levels(self.encoding))
         self._reading = threading.Lock()  # folds are solved on several threads, and one more pass serves all
 
     def problem(self, workload: Workload) -> Problem:
