@@ -224,6 +224,7 @@ ROW_ARGUMENTS = {
     "sample_weight": RowArgument(_numbers, _require_weights),
     "cv": RowArgument(_labels, _require_labels),
     "groups": RowArgument(_labels, _require_labels),
+    "clusters": RowArgument(_labels, _require_labels),
 }
 
 

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fastreg._base import Floats, Item, Name, quoted
 from fastreg._data.dataset import NONE_LEFT_OUT, LeftOut
 from fastreg._data.encoding import per_column
-from fastreg._data.encoding.effects import Number, Variable, effect_of, interaction_of, pair_weights
+from fastreg._data.encoding.effects import Factor, Number, Variable, effect_of, interaction_of, pair_weights
 from fastreg._data.encoding.options import ALL_LEVELS, DEFAULT_OPTIONS, Coding, Options
 from fastreg._data.encoding.per_column import ColumnSummary, LabelSummary, NumberSummary
 from fastreg._data.encoding.terms import Encoding
@@ -171,11 +171,17 @@ class ColumnStats:
         }
 
     def _encode(self, features: Sequence[Name], variables: dict[Name, Variable], coding: Coding) -> Encoding:
-        options, effects = self.options, [effect_of((variable,)) for variable in variables.values()]
+        options, absorbed = (
+            self.options,
+            tuple(cast(Factor, variables[name]) for name in self.options.absorbed),
+        )
+        effects = [effect_of((own,)) for name, own in variables.items() if name not in options.absorbed]
         for (first, second), weights in self.pairs.items():
             effects.append(interaction_of(variables[first], variables[second], weights, coding))
         is_plain = len(effects) == len(features) and variables == {name: Number(name) for name in features}
-        return Encoding(features, None if is_plain else tuple(effects), options.missing, options.unseen)
+        return Encoding(
+            features, None if is_plain else tuple(effects), options.missing, options.unseen, absorbed
+        )
 
     def _require_usable(self, summaries: dict[Name, ColumnSummary]) -> None:
         if not summaries:
@@ -186,6 +192,8 @@ class ColumnStats:
         self._reject_gaps()
         for name in (name for pair in self.options.interactions for name in pair if name not in summaries):
             raise ValueError(f"Column {name!r} is empty, so it cannot be in an interaction.")
+        for name in (name for name in self.options.absorbed if name not in summaries):
+            raise ValueError(f"Column {name!r} is empty, so it cannot be absorbed.")
         for name, degree in self.options.column_degrees:
             if degree > 1 and name in summaries and summaries[name].kind != "numbers":
                 raise ValueError(f"degree is {degree} for column {name!r}, but only numbers have powers.")

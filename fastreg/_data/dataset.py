@@ -105,6 +105,7 @@ class Dataset:
     encoding: Encoding
     provenance: Provenance = field(default_factory=Provenance)
     rows: Selection = field(default_factory=lambda: EVERYTHING)
+    absorbed: tuple[Indices, ...] = ()  # each row's level in each absorbed column. Such rows are never cut
     n_rows: int = field(init=False)
     n_targets: int = field(init=False)
 
@@ -139,7 +140,9 @@ class Dataset:
     def copied(self) -> "Dataset":
         """These rows with their targets and weights, side by side in memory of their own."""
         rows, sparse = as_indices(self.rows, self.design.n_rows), self.design.sparse
-        design = Design(self.design.dense[rows], None if sparse is None else sparse[rows], self.design.positions)
+        design = Design(
+            self.design.dense[rows], None if sparse is None else sparse[rows], self.design.positions
+        )
         values = {name: own[rows] for name, own in self.arguments.values.items() if name == "sample_weight"}
         return Dataset(design, Arguments(self.arguments.targets[rows], values=values), self.encoding)
 

@@ -39,9 +39,10 @@ class Predictors:
         options = options.matched_to(table.header)
         for name in (required := options.required):
             if name in arguments.sources or name in options.exclude:
+                asking = "absorb names" if name in options.absorbed else "The Encoder asks for terms of"
                 raise ValueError(
-                    f"The Encoder asks for terms of column {name!r}, but it is not a predictor: it is "
-                    "excluded, or is the target, the weights or the groups."
+                    f"{asking} column {name!r}, but it is not a predictor: it is excluded, or is the target, "
+                    "the weights, the groups or the clusters."
                 )
         names = [name for name in table.header.names if name not in arguments.sources]
         ignored = [name for name in table.stored_index if name not in required]
@@ -99,7 +100,7 @@ class ModelFrame:
 
     def encoded(self, encoding: Encoding) -> Dataset:
         cells: dict[Name, Any] = {}
-        for variable in encoding.variables:
+        for variable in encoding.with_absorbed.variables:
             column = self.columns[variable.name]
             if isinstance(variable, Number):
                 cells[variable.name] = filled(variable, numbers_of(column, variable.name))
@@ -107,7 +108,9 @@ class ModelFrame:
                 assert isinstance(column, Labels)
                 cells[variable.name] = variable.match(column)
         design = assemble(encoding.effects, cells, len(self.arguments.targets))
-        return Dataset(design, self.arguments, encoding, self.provenance)
+        coded = (cells[factor.name] for factor in encoding.absorbed)
+        absorbed = tuple(levels.take(codes) for codes, levels in coded)
+        return Dataset(design, self.arguments, encoding, self.provenance, absorbed=absorbed)
 
     def check_last_row(self, kept: Indices | None) -> None:
         columns = self.columns.items()

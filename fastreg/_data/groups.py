@@ -36,7 +36,7 @@ class Grouping:
         self, table: Table, by: Any, given: Mapping[str, Any], encoder: Parameterised | None, coding: Coding
     ) -> None:
         self._table, self._coding, names = ReadOnce(table), coding, _key_names(table.header, by)
-        predictors = Predictors.of(self._table, given, read_options(encoder), names)
+        predictors = Predictors.of(self._table, given, read_options(encoder, coding.absorbed), names)
         self._frame = frame = predictors.read()
         self._arguments, self._header = predictors.arguments, Header(predictors.names)
         self._texts = {name: own for name, own in frame.columns.items() if isinstance(own, Labels)}

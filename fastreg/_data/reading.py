@@ -24,7 +24,7 @@ def read_dataset(
     X: Any, given: Mapping[str, Any], encoder: Parameterised | None = None, coding: Coding = ALL_LEVELS
 ) -> Dataset:
     """Learn the encoding and apply it. `given` has the per-row arguments, as the user gave them."""
-    dataset = open_input(X, given, encoder)
+    dataset = open_input(X, given, encoder, coding.absorbed)
     if isinstance(dataset, Predictors):
         dataset = _table_dataset(dataset, coding)
     dataset.provenance.left_out.require_rows(dataset.n_rows)
@@ -32,9 +32,11 @@ def read_dataset(
     return dataset
 
 
-def open_input(X: Any, given: Mapping[str, Any], encoder: Parameterised | None) -> Dataset | Predictors:
+def open_input(
+    X: Any, given: Mapping[str, Any], encoder: Parameterised | None, absorbed: tuple[Name, ...] = ()
+) -> Dataset | Predictors:
     """A matrix whose columns are the terms needs no more reading. It may have no rows that count."""
-    options, table = read_options(encoder), None if type(X) is np.ndarray else as_table(X)
+    options, table = read_options(encoder, absorbed), None if type(X) is np.ndarray else as_table(X)
     if table is not None or options is not DEFAULT_OPTIONS:
         return Predictors.of(table or array_as_table(X), given, options)
     if type(X) is np.ndarray or not is_sparse(X):

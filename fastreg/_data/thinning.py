@@ -35,7 +35,9 @@ def thinned(design: Design, workers: Workers) -> Design:
     order = np.concatenate([staying, moved, np.arange(design.n_dense, design.n_terms)])
     positions = order if design.positions is None else design.positions[order]
     # The sample may have missed that a column is filled.
-    return densify_filled(Design(design.dense[:, staying], block, positions), order[len(staying) :] < len(moves))
+    return densify_filled(
+        Design(design.dense[:, staying], block, positions), order[len(staying) :] < len(moves)
+    )
 
 
 def _nearly_empty(dense: NDArray[Any]) -> Mask | None:
@@ -64,7 +66,9 @@ def _entries(dense: NDArray[Any], columns: Mask, workers: Workers) -> Sparse:
         return np.concatenate(list(map(of_block, blocks[share])))
 
     blocks, cost = row_blocks(len(lines), lines.shape[1] // 4, least_rows=1), dense.size * READ_COST
-    places = np.divmod(np.concatenate(workers.map(places_in, workers.split(len(blocks), cost), cost)), lines.shape[1])
+    places = np.divmod(
+        np.concatenate(workers.map(places_in, workers.split(len(blocks), cost), cost)), lines.shape[1]
+    )
     rows, own = places[::-1] if is_by_column else places
     values, shape = dense[rows, own].astype(np.float64), (len(dense), np.count_nonzero(columns))
     return csr_array((values, (rows, (columns.cumsum() - 1)[own])), shape=shape)

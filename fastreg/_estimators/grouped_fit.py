@@ -15,6 +15,7 @@ from fastreg._data.tables.table import in_memory, take_rows
 from fastreg._estimators.base import Estimator
 from fastreg._estimators.cross_validated import CrossValidated
 from fastreg._estimators.grouped_models import GroupedModels, require_table
+from fastreg._estimators.linear_regression import LinearRegression
 from fastreg._estimators.training.training_sets import Batched, InMemory, Request
 from fastreg._results.records import Fitted, Members, cohorts_of
 from fastreg._solvers import costs
@@ -28,6 +29,7 @@ def fit_groups(
     by: ColumnName | list[ColumnName],
     sample_weight: RowValues = None,
     groups: RowValues = None,
+    clusters: RowValues = None,
 ) -> GroupedModels:
     """Fit a copy of an estimator to each group of a table's rows.
 
@@ -39,8 +41,8 @@ def fit_groups(
     estimator : any of fastreg's estimators
         It is not changed.
     table : pandas, polars or Arrow table
-    y, sample_weight, groups
-        As in the estimator's `fit`. Only cross-validation takes `groups`.
+    y, sample_weight, groups, clusters
+        As in the estimator's `fit`. Only cross-validation takes `groups`, and only least squares `clusters`.
     by : column name, or list of column names
         Each distinct value, or combination of values, is the key of a group.
 
@@ -65,14 +67,18 @@ def fit_groups(
             raise ValueError("groups keeps rows together in cross-validation. For a model each, use by.")
     elif isinstance(template.cv, Iterator):
         template.cv = list(template.cv)  # every group needs the pairs
-    request = template._request({"y": y, "sample_weight": sample_weight, "groups": groups})
+    if clusters is not None and not isinstance(template, LinearRegression):
+        raise ValueError("clusters is for the standard errors of LinearRegression.")
+    request = template._request(
+        {"y": y, "sample_weight": sample_weight, "groups": groups, "clusters": clusters}
+    )
     table = in_memory(table)
     grouping = Grouping(require_table(table), by, request.given, request.encoder, request.coding)
     # The threads share out groups. Within one, work is serial, and keeps a count of steps of its own.
     with Workers(template.n_jobs, template.progress) as workers, Workers(1) as serial:
         workers.begin_stage(len(grouping.sizes), "groups")
         fitter = _Fitter(template, request, grouping, table, workers, serial)
-        batches = list(fitter.batches()) if template._solves_batches else []
+        batches = list(fitter.batches()) if template._solves_batches and not request.needs_rows else []
         remaining = np.ones(len(grouping.sizes), dtype=bool)
         for batch in batches:
             remaining[batch.groups] = False
@@ -102,7 +108,10 @@ def _require_plain_estimator(estimator: Any) -> None:
     if not isinstance(estimator, Estimator):
         raise TypeError(f"estimator must be one of fastreg's, such as Lasso(), not {quoted([estimator])}.")
     kind = type(estimator)
-    if kind.fit not in (Estimator.fit, CrossValidated.fit) or kind.predict is not Estimator.predict:
+    if (
+        kind.fit not in (Estimator.fit, CrossValidated.fit, LinearRegression.fit)
+        or kind.predict is not Estimator.predict
+    ):
         raise TypeError(
             f"{kind.__name__} has a fit or predict of its own, which fit_groups would not call. "
             "Fit it in a loop over the groups."

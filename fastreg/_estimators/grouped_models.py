@@ -161,7 +161,7 @@ class GroupedModels(Mapping[Any, Any]):
         members = self._member_of[groups]
         try:
             columns = [
-                cohort.encoding.predict(table, cohort.coefs[:, target], intercepts, members)
+                cohort.encoding.with_absorbed.predict(table, cohort.all_coefs[:, target], intercepts, members)
                 for target, intercepts in enumerate(cohort.intercepts.T)
             ]
         except ValueError as error:

@@ -33,6 +33,7 @@ class Incremental(Estimator):
         self
         """
         request, seen = self._request({"y": y, "sample_weight": sample_weight}), self._seen
+        request.require_one_pass()
         self._require_continuable()
         source = (source_of if is_chunked(X) else Single)(X, request.given)
         # A QR factor is of use only if it has all the rows.

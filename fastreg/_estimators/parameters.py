@@ -2,6 +2,8 @@
 
 Each estimator's docstring gets the entries for its own parameters.
 
+absorb : column name, list of column names or None
+    Columns whose levels are fitted as fixed effects, whatever their dtype, without becoming terms.
 alpha : float, or one for each target
     The strength of the penalty. 0 is least squares.
 l1_ratio : float from 0 to 1
@@ -109,6 +111,7 @@ PARAMETERS: dict[str, Accepted | None] = {
     "cv": None,
     "select": (lambda value: isinstance(value, str) and value in ("min", "1se"), '"min" or "1se"'),
     "random_state": (_is_seed, "a whole number of at least 0, a NumPy generator or None"),
+    "absorb": None,
     "fit_intercept": _FLAG,
     "standardize": _flag_or("all"),
     **dict.fromkeys(["penalty_factor", "bounds"]),

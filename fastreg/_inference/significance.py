@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._base import Floats, Indices
+from fastreg._inference.clusters import Clustered
 from fastreg._problem.forms import Problem
 from fastreg._solvers.least_squares import LeastSquares
 
@@ -25,15 +26,9 @@ class Inference(NamedTuple):
 
 def infer(problem: Problem, fit: LeastSquares) -> list[Inference]:
     """For each target."""
-    inverse, scaled, kept = fit.factor, fit.factor.scaled, fit.factor.kept
-    errors = np.full((*scaled.norms.shape[:-1], problem.n_terms + 1), np.nan)
-    errors[..., kept + 1] = np.sqrt(inverse.inflation) / scaled.norms[..., kept]
-    errors[..., 1:][~scaled.varies] = np.nan
-    if problem.fit_intercept:
-        errors[..., 0] = np.sqrt(1 / problem.weight + np.square(inverse.intercept_row()).sum(axis=-1))
     if fit.residuals is None:
-        return [Inference(errors, fit.aliased, None)] * len(fit.coefs)
-    return [Inference(errors, fit.aliased, own) for own in _quartiles(fit.residuals, problem.n_rows)]
+        return [Inference(fit.unit_errors, fit.aliased, None)] * len(fit.coefs)
+    return [Inference(fit.unit_errors, fit.aliased, own) for own in _quartiles(fit.residuals, problem.n_rows)]
 
 
 def _quartiles(residuals: Floats, n_rows: Any) -> Floats:
@@ -59,34 +54,40 @@ class FitStatistics(NamedTuple):
     f_p_value: float
     df_model: int
     df_resid: int
+    df_tests: int  # of t, and of the denominator of F
 
 
-def fit_statistics(total: float, residual_squares: float, df_model: int, df_resid: int) -> FitStatistics:
+def fit_statistics(
+    total: float,
+    within: float,
+    residual_squares: float,
+    df: tuple[int, int, int],
+    clustered: Clustered | None,
+) -> FitStatistics:
+    """`within` is what any absorbed effects leave of the `total`. `df` are the total's, model's and residuals'."""
     from scipy.special import fdtrc
 
+    df_total, df_model, df_resid = df
     sigma = (residual_squares / df_resid) ** 0.5 if df_resid else np.nan
-    explained = max(total - residual_squares, 0) if df_model else 0.0
+    explained = max(within - residual_squares, 0) if df_model else 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
-        f = float(np.float64(explained) / df_model / sigma**2)
-    r2 = explained / total if total else np.nan
-    adj_r2 = 1 - (1 - r2) * (df_resid + df_model) / df_resid if df_resid else np.nan
-    return FitStatistics(r2, adj_r2, sigma, f, float(fdtrc(df_model, df_resid, f)), df_model, df_resid)
+        f = float(np.float64(explained) / df_model / sigma**2) if clustered is None else clustered.f
+    r2 = (explained + max(total - within, 0)) / total if total else np.nan
+    adj_r2 = 1 - (1 - r2) * df_total / df_resid if df_resid else np.nan
+    df_tests = clustered.n_clusters - 1 if clustered and df_resid else df_resid
+    return FitStatistics(
+        r2, adj_r2, sigma, f, float(fdtrc(df_model, df_tests, f)), df_model, df_resid, df_tests
+    )
 
 
-def coefficient_tests(
-    estimates: Floats, inference: Inference, unidentified: list[int], fit: FitStatistics, confidence: float
-) -> dict[str, Floats]:
+def coefficient_tests(estimates: Floats, errors: Floats, df: int, confidence: float) -> dict[str, Floats]:
     """The columns of the coefficient table, over the intercept and the terms."""
     from scipy.special import stdtr, stdtrit
 
-    errors = fit.sigma * inference.unit_errors
-    estimates = np.where(np.isnan(inference.unit_errors), np.nan, estimates)
-    errors[unidentified] = np.nan
     with np.errstate(divide="ignore", invalid="ignore"):
         t = estimates / errors
-    margins = -stdtrit(fit.df_resid, (1 - confidence) / 2) * errors if fit.df_resid else np.nan
-    p_values = 2 * stdtr(fit.df_resid, -np.abs(t))
-    tests = {"estimate": estimates, "std_error": errors, "t": t, "p_value": p_values}
+    margins = -stdtrit(df, (1 - confidence) / 2) * errors if df else np.nan
+    tests = {"estimate": estimates, "std_error": errors, "t": t, "p_value": 2 * stdtr(df, -np.abs(t))}
     return tests | {"ci_low": estimates - margins, "ci_high": estimates + margins}
 
 

@@ -25,15 +25,6 @@ cdef double FIRST_CAUTION = 0.03
 cdef double ROUGH = 1e-4  # the fall in the Newton decrement that will do while the free set changes
 cdef Py_ssize_t MOST_STEPS = 500
 cdef Py_ssize_t MOST_TRIALS = 60
-def tune(a, b):
-    global FIRST_CAUTION, ROUGH
-    FIRST_CAUTION, ROUGH = a, b
-cdef long N[8]
-def stats():
-    r = [N[i] for i in range(8)]
-    for i in range(8):
-        N[i] = 0
-    return r
 
 
 @cython.final
@@ -47,11 +38,13 @@ cdef class EliminatingDescent(Descent):
     cdef double* allowed  # the squared violations at which a solve may stop
     cdef double caution
 
-    def __init__(self, SparseGramQuadratic quadratic, Control control, bint exact):
+    def __init__(self, SparseGramQuadratic quadratic, Control control, bint polishes):
         cdef Py_ssize_t size = quadratic.size
         cdef double reach = INFINITY if quadratic.diagonal[size] > 0 else 0
         super().__init__(quadratic, control, 1)
-        self.gram_form, self.hessian, self.exact = quadratic, quadratic.hessian, exact
+        self.gram_form, self.hessian = quadratic, quadratic.hessian
+        # Where one factor does the whole solve, being exact costs next to nothing.
+        self.exact = polishes or self.hessian.n_core == self.hessian.order.shape[0]
         self.step = self.scratch.doubles(3 * (size + 1))
         self.start, self.allowed = self.step + size + 1, self.step + 2 * (size + 1)
         self.penalties[size] = TermPenalty(0, 0, -reach, reach, 0)
@@ -60,14 +53,11 @@ cdef class EliminatingDescent(Descent):
         self.gram_form.fit_intercept()
         self.gram_form.sweep(self.penalties)
         self.caution = FIRST_CAUTION
-        N[1] += 1
-        N[3] += 1
 
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil:
         cdef bint has_entrants = self.admit_entrants()
-        N[2] += 1
         while self.take_newton_step(tolerance, has_entrants) and not self.control.cancelled:
-            N[5] += 1
+            pass
         self.gram_form.is_swept = True
         self.caution /= 4
 
@@ -102,7 +92,6 @@ cdef class EliminatingDescent(Descent):
         if n_entrants:
             self.gram_form.fit_intercept()
             self.gram_form.sweep(self.penalties)
-            N[1] += 1
         return n_entrants > 0
 
     cdef bint take_newton_step(self, double tolerance, bint has_entrants) noexcept nogil:
@@ -193,7 +182,6 @@ cdef class EliminatingDescent(Descent):
                 term = self.hessian.terms[i]
                 self.direction[term] = self.preconditioned[term] + decrement / previous * self.direction[term]
             curvature = self.hessian.multiply(self.direction, self.image)
-            N[0] += 1
             if not curvature > 0:
                 break
             is_allowed, steps = True, steps + 1
@@ -238,11 +226,9 @@ cdef class EliminatingDescent(Descent):
                 term = self.hessian.terms[i]
                 self.coefs[term] = self.direction[term] - (1 - length) * (self.direction[term] - self.start[term])
             self.gram_form.sweep(self.penalties)
-            N[1] += 1
             slope = self.slope()
             if slope >= -flat and (trial == 0 or slope <= flat) or not low_slope > 0:
                 break
-            N[6] += 1
             if slope > 0:
                 low, low_slope = length, slope
             else:

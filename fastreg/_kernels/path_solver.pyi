@@ -11,7 +11,11 @@ _Fits: TypeAlias = tuple[Floats, Floats, Floats, Floats]
 
 class PathSolver:
     def __init__(
-        self, quadratic: Quadratic, penalty: Sequence[Floats], stopping: tuple[float, int, bool], control: Control
+        self,
+        quadratic: Quadratic,
+        penalty: Sequence[Floats],
+        stopping: tuple[float, int, bool],
+        control: Control,
     ) -> None: ...
     def solve(self, alphas: Floats, known_alphas: Floats = ..., known_coefs: Floats = ...) -> _Fits: ...
     def refit(self, selected: Floats) -> _Fits: ...

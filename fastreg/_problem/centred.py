@@ -19,7 +19,7 @@ from fastreg._kernels.lapack import qr_triangle
 from fastreg._kernels.products import CentredBlock, correlate_columns
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array, csr_array
 
 BLOCK_ROWS = 2**17
 
@@ -117,8 +117,13 @@ class CentredDesign:
 
         self._share(correlate_share, self.n_dense, len(vectors))
         if self.sparse is not None:
-            self._correlate_sparse(self.sparse, vectors, out[:, self.n_dense :])
+            self._correlate_columns(self.sparse, vectors, out[:, self.n_dense :])
         return out
+
+    def correlate_sparse(self, vectors: "csr_array") -> Floats:
+        """vectors @ Z over the sparse columns, for vectors that are sparse too."""
+        assert self.sparse is not None
+        return (vectors @ self.sparse).toarray() - np.outer(vectors @ self.root_weights, self.sparse_centres)
 
     def last_gram_rows(self, n_last: int) -> Floats:
         """Z[:, -n_last:].T @ Z, over the dense columns."""
@@ -155,7 +160,7 @@ class CentredDesign:
             gram -= np.outer(self.root_weights, overlap)
         return gram
 
-    def _correlate_sparse(self, block: "csc_array", vectors: Floats, out: Floats) -> None:
+    def _correlate_columns(self, block: "csc_array", vectors: Floats, out: Floats) -> None:
         starts = np.ascontiguousarray(block.indptr, np.result_type(block.indptr, block.indices, np.int32))
         entries = np.ascontiguousarray(block.indices, dtype=starts.dtype), np.ascontiguousarray(block.data)
         by_row, sums = np.ascontiguousarray(vectors.T), np.einsum("ij,j->i", vectors, self.root_weights)
@@ -187,6 +192,8 @@ class CentredRows:
     triangle of a stream's rows stands in for them, once they are gone.
     """
 
+    is_stored = True  # whether the dataset holds the terms themselves
+
     def __init__(self, data: Dataset, centres: Floats, workers: Workers) -> None:
         self.data, self.centres, self.workers, self.n_terms = data, centres, workers, data.design.n_terms
 
@@ -201,7 +208,7 @@ class CentredRows:
 
     def part(self, rows: slice) -> "CentredRows":
         is_whole = rows.start == 0 and rows.stop >= self.data.n_rows
-        return self if is_whole else CentredRows(self.data.take(rows), self.centres, self.workers)
+        return self if is_whole else self._of(self.data.take(rows))
 
     def blocks(self, length: int = BLOCK_ROWS) -> Iterator["CentredRows"]:
         """Consecutive rows, few enough at a time that a pass needs little memory."""
@@ -246,6 +253,9 @@ class CentredRows:
             return self.triangle
         self._require_room(self.data.n_rows)
         return self._to_array()
+
+    def _of(self, data: Dataset) -> "CentredRows":
+        return CentredRows(data, self.centres, self.workers)
 
     def _to_array(self) -> Floats:
         return np.hstack([self.design.to_array(), self.targets().T])

@@ -1,6 +1,7 @@
 """The squared error as a sparse Gram matrix, which suits tall tables with many levels."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -39,7 +40,9 @@ class SparseGram:
     def of(cls, design: Design, weights: Floats, corner: Floats, border: Floats, workers: Workers) -> Self:
         """`corner` and `border` are as `GramWriter` takes them, with the sparse terms' squares at the end."""
         n_dense, weight, capacity = design.n_dense, corner[-1, -1], most_entries(design)
-        require_memory(12.0 * capacity, f"The cross-products of {design.n_terms:,} terms", "Use fewer columns.")
+        require_memory(
+            12.0 * capacity, f"The cross-products of {design.n_terms:,} terms", "Use fewer columns."
+        )
         writer = GramWriter(n_dense, design.n_sparse, design.disjoint, capacity)
         given = design.by_row, design.by_column, weights, corner, border, workers.control
         values, columns, starts = workers.run(lambda: writer.write(*given), 100 * design.n_pairs)
@@ -76,7 +79,9 @@ class SparseGram:
         matrix = self.matrix[kept][:, kept]
         disjoint = slice(*columns.searchsorted([self.disjoint.start, self.disjoint.stop]).tolist())
         arrays = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intc), matrix.data
-        return SparseGram(arrays, self.diagonal[kept], self.means[kept], disjoint, columns.searchsorted(self.run_edges))
+        return SparseGram(
+            arrays, self.diagonal[kept], self.means[kept], disjoint, columns.searchsorted(self.run_edges)
+        )
 
     def centred(self, columns: Selection) -> Floats:
         """Z[:, columns].T @ Z[:, columns], as a dense matrix."""
@@ -128,7 +133,12 @@ class SparseGramProblem(Problem):
         design, n_dense, arguments = data.design, data.design.n_dense, data.arguments
         dense = moments_of(replace(data, design=Design(design.dense)), context.workers)
         dense = dense if context.fit_intercept else dense.about_zero()
-        given = design.by_row, design.n_sparse, (design.dense, arguments.targets, arguments.weights), data.rows
+        given = (
+            design.by_row,
+            design.n_sparse,
+            (design.dense, arguments.targets, arguments.weights),
+            data.rows,
+        )
         border = context.workers.run(lambda: sum_border(*given, dense.origin), pass_cost(data))
         data.require_finite(raw := border[:, -1])
         weight, sums = float(dense.weight), border[:, -2]
@@ -142,7 +152,10 @@ class SparseGramProblem(Problem):
         own_border = np.delete(border, np.s_[n_dense:-2], axis=1)
         self.gram = SparseGram.of(design, _weights_in(data), corner, own_border, context.workers)
         self._data = data
-        means, squares = np.insert(dense.means, n_dense, sums / weight), np.insert(dense.squares, n_dense, squares)
+        means, squares = (
+            np.insert(dense.means, n_dense, sums / weight),
+            np.insert(dense.squares, n_dense, squares),
+        )
         correlations = np.hstack([dense.products[n_dense:], border[:, n_dense:-2].T])
         super().__init__(weight, data.n_rows, means, squares, correlations, context)
 
@@ -150,9 +163,25 @@ class SparseGramProblem(Problem):
     def rows(self) -> CentredRows:
         return CentredRows(self._data, self.means, self.workers)
 
+    def with_target(self, correlations: Floats, squares: float) -> "SparseGramProblem":
+        """The same terms against another target, of mean 0, which the rows do not have."""
+        problem, (means, own_squares) = (
+            copy(self),
+            (own[: self.n_terms] for own in (self.means, self.squares)),
+        )
+        given = np.append(means, 0), np.append(own_squares, squares), correlations[None]
+        Problem.__init__(problem, self.weight, self.n_rows, *given, Context(self.fit_intercept, self.workers))
+        return problem
+
     def detached(self) -> Callable[[Workers], Problem]:
         """Without the rows."""
-        gram, weight, squares, correlations, n_rows = self.gram, self.weight, self.squares, self.correlations, self.n_rows
+        gram, weight, squares, correlations, n_rows = (
+            self.gram,
+            self.weight,
+            self.squares,
+            self.correlations,
+            self.n_rows,
+        )
 
         def no_rows() -> Dataset:
             raise RowsGoneError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg._base import counted, joined
+from fastreg._base import Name, counted, joined
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -25,11 +25,19 @@ class LeastSquaresSummary(Summary):
     f_p_value: float
     df_model: int
     df_resid: int
+    df_tests: int  # `df_resid`, or one less than the number of clusters
     confidence: float
     aliased: dict[str, list[str]]  # the earlier terms that each is a combination of
     # Terms whose estimates depend on which levels were aliased, and so have no standard error.
     unidentified: list[str]
     residual_quantiles: "pd.Series[float] | None"  # of sqrt(w) r
+    absorbed: dict[Name, int]  # the number of levels of each column
+    within_r2: float  # the share that the terms explain of what those columns leave
+    n_clusters: int | None
+
+    @property
+    def _r2_name(self) -> str:
+        return "R-squared" if self.absorbed else super()._r2_name
 
     def _blocks(self, max_terms: int) -> list[Block]:
         return self._residuals() + self._coefficients(max_terms) + self._aliases(max_terms) + self._figures()
@@ -67,13 +75,15 @@ class LeastSquaresSummary(Summary):
         if not self.aliased:
             return []
         shown = list(self.aliased)[: max_terms if max_terms >= len(self.table) else _MOST_ALIASED]
-        rows = [[shortened(term), joined(self.aliased[term], shortened) or "(always zero)"] for term in shown]
+        nothing = "(the effects alone)" if self.absorbed else "(always zero)"
+        rows = [[shortened(term), joined(self.aliased[term], shortened) or nothing] for term in shown]
         if hidden := len(self.aliased) - len(shown):
             rows.append([f"and {hidden:,} more", "(see .aliased)"])
         header = [f"{counted(len(self.aliased), 'aliased term')}, not estimated", "Combination of"]
+        header[1] += " the absorbed effects and" if self.absorbed else ""
         if not self.unidentified:
             return [Grid(rows, "<<", header)]
-        remedy = "put it after the labels" if self._has_intercept else "fit an intercept"
+        remedy = "put it after the labels" if self._has_intercept or self.absorbed else "fit an intercept"
         numbers_first = sorted(self.unidentified, key=self._levels.__contains__)
         note = (
             f"No standard error or p-value is given for {joined(numbers_first, shortened)}. Only some "
@@ -84,14 +94,23 @@ class LeastSquaresSummary(Summary):
 
     def _figures(self) -> list[Block]:
         rows = [["Rows", self._rows_used]]
+        if self.absorbed:
+            columns = [
+                f"{shortened(str(name))} ({counted(count, 'level')})" for name, count in self.absorbed.items()
+            ]
+            rows.append(["Absorbed", ", ".join(columns)])
         if self.df_resid == 0:
             note = "There are as many coefficients as rows, so the fit is exact and nothing can be tested."
             return [Grid(rows, "<<"), f"{note} Use fewer terms, or Ridge or Lasso."]
         rows.append(["Residual standard error", f"{number(self.sigma)} on {_degrees(self.df_resid)}"])
         if not np.isnan(self.r2):
             rows.append([self._r2_name, f"{self.r2:.4f}, adjusted {self.adj_r2:.4f}"])
+        if not np.isnan(self.within_r2):
+            rows.append(["Within R-squared", f"{self.within_r2:.4f}"])
+        if self.n_clusters:
+            rows.append(["Standard errors", f"clustered, with t on {self.n_clusters:,} clusters less one"])
         if not np.isnan(self.f):
-            test = f"{number(self.f)} on {self.df_model:,} and {self.df_resid:,} degrees of freedom"
+            test = f"{number(self.f)} on {self.df_model:,} and {self.df_tests:,} degrees of freedom"
             rows.append(["F statistic", f"{test}, p-value {_p_text(self.f_p_value)}"])
         is_perfect = self.sigma == 0 or self.df_resid < _ROUNDING_SHARE * self.f * self.df_model
         note = "The fit is essentially perfect, so the standard errors and tests measure only rounding."

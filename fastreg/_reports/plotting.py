@@ -53,7 +53,8 @@ def plot_path(path: PathFit, info: TrainingInfo, ax: "Ax | None", top: int | Non
 def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Ax | None", given: dict[str, Any]) -> Ax:
     info, fit = fitted.info, fitted.fits[place]
     X, targets = _observed(info, place, kind, in_memory(given["X"]), given["y"])
-    predictions = info.encoding.predict(X, fit.coefs[None], np.array([fit.intercept]))[:, 0]
+    encoding, coefs = info.encoding.with_absorbed, fit.all_coefs
+    predictions = encoding.predict(X, coefs[None], np.array([fit.intercept]))[:, 0]
     if not (predicted := ~np.isnan(predictions)).any():
         raise ValueError("No row of X has a prediction: each has a missing value or a new label.")
     targets, predictions = targets[predicted], predictions[predicted]
@@ -61,7 +62,7 @@ def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Ax | None", given: di
     if kind == "residuals":
         return draw_residuals(ax, predictions, targets - predictions, name)
     most_labels = _most_names(given["top"], _NAMED_ROWS)
-    model = partial_dependence(info.encoding, fit.coefs, X, predictions, given["column"], most_labels)
+    model = partial_dependence(encoding, coefs, X, predictions, given["column"], most_labels)
     return (draw_curve if model.labels is None else draw_levels)(ax, model, targets, name)
 
 

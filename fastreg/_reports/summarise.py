@@ -26,27 +26,40 @@ def summarise(estimator: str, fitted: Fitted, target: Any, confidence: float) ->
     title = f"{estimator} of {info.target_names[0]}" if info.target_names else estimator
     figures["_levels"] = frozenset(terms[term] for block in info.encoding.level_blocks for term in block)
     kind = LeastSquaresSummary if fit.inference else PenalisedSummary
-    return kind(title, table.iloc[int(not info.fit_intercept) :], info.n_rows, info.n_dropped, **figures)
+    return kind(
+        title,
+        table.iloc[0 if info.fit_intercept and not fit.absorbed else 1 :],
+        info.n_rows,
+        info.n_dropped,
+        **figures,
+    )
 
 
 def _least_squares(info: TrainingInfo, fit: TargetFit, confidence: float) -> dict[str, Any]:
     assert fit.inference is not None
-    (_, aliased, quantiles), names = fit.inference, ["Intercept", *info.encoding.terms]
+    (unit_errors, aliased, quantiles), names = fit.inference, ["Intercept", *info.encoding.terms]
     unidentified = unidentified_terms(info.encoding.level_blocks, aliased)
-    df_resid = info.n_rows - info.fit_intercept - (df_model := len(fit.coefs) - len(aliased))
-    statistics = fit_statistics(info.target_squares.item(), fit.residual_squares, df_model, df_resid)
+    total, df_model = info.target_squares.item(), len(fit.coefs) - len(aliased)
+    _, n_effects, within = fit.absorbed or (None, info.fit_intercept, total)
+    df = info.n_rows - info.fit_intercept, df_model, max(info.n_rows - n_effects - df_model, 0)
+    statistics = fit_statistics(total, within, fit.residual_squares, df, fit.clustered)
+    errors = statistics.sigma * unit_errors if fit.clustered is None else fit.clustered.errors.copy()
+    errors[unidentified] = np.nan
     # Terms that share one list of parents, as thousands do on wide data, go on sharing it.
     lists = {id(parents): parents for parents in aliased.values()}
     named = {key: [names[parent + 1] for parent in parents] for key, parents in lists.items()}
     name = "Residuals" if info.weight == info.n_rows else "Weighted residuals"
-    estimates = np.append(fit.intercept, fit.coefs)
+    estimates = np.where(np.isnan(unit_errors), np.nan, np.append(fit.intercept, fit.coefs))
     residuals = None if quantiles is None else pd.Series(quantiles, _QUARTILES, name=name, copy=True)
     return statistics._asdict() | {
-        "table": coefficient_tests(estimates, fit.inference, unidentified, statistics, confidence),
+        "table": coefficient_tests(estimates, errors, statistics.df_tests, confidence),
         "confidence": confidence,
         "aliased": {names[term + 1]: named[id(parents)] for term, parents in aliased.items()},
         "unidentified": [names[term] for term in unidentified],
         "residual_quantiles": residuals,
+        "absorbed": {factor.name: len(factor.levels) for factor in info.encoding.absorbed},
+        "within_r2": max(1 - fit.residual_squares / within, 0) if fit.absorbed and within else np.nan,
+        "n_clusters": fit.clustered and fit.clustered.n_clusters,
     }
 
 

@@ -16,8 +16,9 @@ _MOST_TERMS = 50
 class Summary(ABC):
     """A report on a fitted model. Print it, or leave it as the last line of a notebook cell.
 
-    Least squares adds `adj_r2`, `sigma`, `f`, `f_p_value`, `df_model`, `df_resid`, `aliased` and
-    `residual_quantiles`. A penalised fit adds `selected`, `objective`, `gap`, `rmse` and `cv`.
+    Least squares adds `adj_r2`, `sigma`, `f`, `f_p_value`, `df_model`, `df_resid`, `aliased`,
+    `residual_quantiles`, `absorbed`, `within_r2` and `n_clusters`. A penalised fit adds `selected`,
+    `objective`, `gap`, `rmse` and `cv`.
 
     Attributes
     ----------

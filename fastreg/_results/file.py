@@ -59,9 +59,12 @@ def _from_version_1(model: Any) -> Any:
     """Its models go on predicting every pair of labels, and scaling dummies by their own spread."""
     with suppress(AttributeError, KeyError, TypeError):  # the reader names what is damaged
         for encoding in model["encodings"]:
+            encoding["absorbed"] = []
             for interaction in encoding["interactions"]:
                 interaction["seen"] = None
         fits = [fit for fitted in model["fitted"] for fit in fitted["fits"]]
+        for fit in fits:
+            fit |= {"absorbed": None, "clustered": None}
         penalties = [fit["penalty"] for fit in fits if fit["penalty"]]
         paths = [fit["search"]["path"]["parameters"] for fit in fits if fit["search"]]
         for settings in model["parameters"], *penalties, *paths:

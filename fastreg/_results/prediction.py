@@ -35,9 +35,9 @@ class Predictor:
     @classmethod
     def of(cls, fitted: Fitted) -> "Predictor":
         info, fits = fitted.info, fitted.fits
-        coefs = fits[0].coefs[None] if len(fits) == 1 else np.array([fit.coefs for fit in fits])
+        coefs = fits[0].all_coefs[None] if len(fits) == 1 else np.array([fit.all_coefs for fit in fits])
         intercepts = np.array([fit.intercept for fit in fits])
-        return cls(info.encoding, coefs, intercepts, info.targets, info.single_target)
+        return cls(info.encoding.with_absorbed, coefs, intercepts, info.targets, info.single_target)
 
     def predict(self, X: Any) -> Floats:
         if not is_chunked(X):

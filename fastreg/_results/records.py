@@ -15,6 +15,7 @@ import numpy as np
 
 from fastreg._base import Floats, Indices, invalid, lazy, quoted
 from fastreg._data.encoding.terms import Encoding
+from fastreg._inference.clusters import Clustered
 from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._solvers.solution import Solution
@@ -112,6 +113,12 @@ class CVResult:
     path: PathFit  # at the chosen l1_ratio and relax
 
 
+class Absorbed(NamedTuple):
+    effects: Floats  # of the levels of each absorbed column in turn
+    rank: int  # the degrees of freedom that they take, the intercept's included
+    within_squares: float  # what they alone leave of the target's
+
+
 @dataclass(slots=True)
 class TargetFit:
     coefs: Floats
@@ -122,6 +129,13 @@ class TargetFit:
     inference: Inference | None = None
     penalty: ChosenPenalty | None = None
     search: CVResult | None = None
+    absorbed: Absorbed | None = None
+    clustered: Clustered | None = None
+
+    @property
+    def all_coefs(self) -> Floats:
+        """For the terms of `Encoding.with_absorbed`."""
+        return self.coefs if self.absorbed is None else np.append(self.coefs, self.absorbed.effects)
 
     @classmethod
     def at(cls, solution: Solution, point: int | slice, n_terms: int, penalty: ChosenPenalty) -> Self:
@@ -164,7 +178,7 @@ class Members(NamedTuple):
     places: Indices | None = None  # in the batch
 
     def stacked(self, figure: str) -> Floats:
-        """Groups by targets, and for "coefs", by terms."""
+        """Groups by targets, and for coefficients, by terms."""
         by_target = np.array([getattr(fit, figure) for fit in self.fitted.fits])
         return by_target[None] if self.places is None else by_target.swapaxes(0, 1)[self.places]
 
@@ -173,7 +187,8 @@ class Cohort:
     def __init__(self, parts: list[Members]) -> None:
         self.encoding, self._parts = parts[0].fitted.info.encoding, parts
         self.groups = np.concatenate([part.groups for part in parts])
-        self.coefs = np.concatenate([part.stacked("coefs") for part in parts])
+        self.all_coefs = np.concatenate([part.stacked("all_coefs") for part in parts])
+        self.coefs = self.all_coefs[..., : self.encoding.n_terms]
         self.intercepts = np.concatenate([part.stacked("intercept") for part in parts])
         self._ends = list(accumulate(len(part.groups) for part in parts))
 

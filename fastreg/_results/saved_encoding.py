@@ -14,20 +14,25 @@ from fastreg._results.saved_values import COUNT, FINITE, LABELS, NAME
 _MOST_FEATURES = 2**40
 
 
-def _encoding(features: Any, missing: str, unseen: str, variables: Any, interactions: Any) -> Encoding:
+def _encoding(
+    features: Any, missing: str, unseen: str, variables: Any, absorbed: Any, interactions: Any
+) -> Encoding:
     if variables is None:
-        require(not interactions and missing != "impute", "the variables are absent")
+        require(not interactions and not absorbed and missing != "impute", "the variables are absent")
         return Encoding(features, None, missing, unseen)
-    by_name = {variable.name: variable for variable in variables}
-    require(0 < len(by_name) == len(variables), "the variables are absent or repeated")
+    by_name = {variable.name: variable for variable in (*variables, *absorbed)}
+    require(0 < len(by_name) == len(variables) + len(absorbed), "the variables are absent or repeated")
     if isinstance(features, range):
         require(all(type(name) is int and name in features for name in by_name), "a variable is no feature")
     else:
-        require(list(by_name) == [name for name in features if name in by_name], "a variable is no feature")
-    for variable in variables:
+        names = [variable.name for variable in variables]
+        require(names == list(filter(set(names).__contains__, features)), "a variable is no feature")
+        require(all(factor.name in features for factor in absorbed), "a variable is no feature")
+    for variable in by_name.values():
         _check_variable(variable, missing, unseen)
     pairs = (_interaction(by_name, unseen, **interaction) for interaction in interactions)
-    return Encoding(features, (*(effect_of((variable,)) for variable in variables), *pairs), missing, unseen)
+    effects = (*(effect_of((variable,)) for variable in variables), *pairs)
+    return Encoding(features, effects, missing, unseen, absorbed)
 
 
 def _check_variable(variable: Variable, missing: str, unseen: str) -> None:
@@ -98,5 +103,6 @@ SAVED_ENCODING = record(
     missing=plain(str, MISSING_POLICIES.__contains__, "a policy is unknown"),
     unseen=plain(str, UNSEEN_POLICIES.__contains__, "a policy is unknown"),
     variables=_VARIABLE.listed().or_null(),
+    absorbed=_FACTOR.listed(),
     interactions=_INTERACTION.listed(),
 )

@@ -13,11 +13,20 @@ from fastreg._base import Floats, Indices, Name, Parameterised, all_finite, as_i
 from fastreg._base.types import FilePath
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.tables.columns import Label
+from fastreg._inference.clusters import Clustered
 from fastreg._inference.significance import Inference
 from fastreg._problem.penalty import PenaltySpec
 from fastreg._results.codecs import OUT_OF_RANGE, Codec, fields_of, plain, record, require
 from fastreg._results.file import read_file, write_file
-from fastreg._results.records import ChosenPenalty, CVResult, Fitted, PathFit, TargetFit, TrainingInfo
+from fastreg._results.records import (
+    Absorbed,
+    ChosenPenalty,
+    CVResult,
+    Fitted,
+    PathFit,
+    TargetFit,
+    TrainingInfo,
+)
 from fastreg._results.saved_encoding import SAVED_ENCODING
 from fastreg._results.saved_parameters import SAVED_PARAMETERS, Configured, configured
 from fastreg._results.saved_values import ARRAY, COUNT, FINITE, FLAG, LABELS, NAME, NUMBER, PLACES, TEXT
@@ -71,15 +80,24 @@ def _fitted(encodings: Sequence[Encoding], encoding: int, fits: list[TargetFit],
     _require_sizes(n_terms := info.encoding.n_terms, info.term_squares)
     for fit in fits:
         _require_sizes(n_terms, fit.coefs, fit.penalty and fit.penalty.spec.factors)
+        _require_sizes(info.encoding.with_absorbed.n_terms, fit.all_coefs)
+        _require_sizes(n_terms + 1, fit.clustered and fit.clustered.errors)
+        require(
+            fit.inference or not (fit.absorbed or fit.clustered), "a penalised fit has effects or clusters"
+        )
         if fit.penalty is not None:
-            fit.penalty = fit.penalty._replace(spec=fit.penalty.spec._replace(is_dummy=info.encoding.is_dummy))
+            fit.penalty = fit.penalty._replace(
+                spec=fit.penalty.spec._replace(is_dummy=info.encoding.is_dummy)
+            )
         if fit.search is not None:
             _finish_search(fit.search, fit.penalty, n_terms)
         if (inference := fit.inference) is not None:
             _require_sizes(n_terms + 1, inference.unit_errors)
             families = {id(parents): parents for parents in inference.aliased.values()}.values()
             require(max(chain(inference.aliased, *families), default=-1) < n_terms, OUT_OF_RANGE)
-            n_estimates = n_terms - len(inference.aliased) + info.fit_intercept
+            n_estimates = (
+                n_terms - len(inference.aliased) + (fit.absorbed.rank if fit.absorbed else info.fit_intercept)
+            )
             require(n_estimates <= info.n_rows, "there are more estimates than rows")
     return Fitted(info, fits)
 
@@ -155,6 +173,10 @@ _FIT = record(
     penalty=_PENALTY.or_null(),
     search=_SEARCH.or_null(),
     inference=_INFERENCE.or_null(),
+    absorbed=record(
+        Absorbed, effects=_FINITE_ARRAY, rank=COUNT.within(1), within_squares=FINITE.within(0)
+    ).or_null(),
+    clustered=record(Clustered, n_clusters=COUNT.within(2), errors=_SIZES, f=NUMBER.within(0)).or_null(),
 )
 
 

@@ -30,7 +30,9 @@ def degrees_of_freedom(solver: Solver, target: int, path: Solution, relax: float
         return partial(_lasso_df, find_active, n_dependent, problem.n_rows - problem.fit_intercept)
     if isinstance(problem, SparseGramProblem) and costs.prefers_sparse_traces(problem, penalty.spec, path):
         given = problem.gram, as_indices(columns, problem.n_terms), penalty.l2(target)[columns]
-        return partial(_traces, find_active, partial(_sparse_hat_trace, *given), path.alphas, relax, problem.n_rows)
+        return partial(
+            _traces, find_active, partial(_sparse_hat_trace, *given), path.alphas, relax, problem.n_rows
+        )
     if penalty.spec.is_ridge and costs.can_solve_directly(problem):
         return partial(_later_ridge_df, problem.detached(), penalty, solver.stopping, target, path.alphas)
     if penalty.spec.is_ridge or not costs.keeps_columns_for_df(problem, path.coefs.shape[1]):
@@ -47,7 +49,11 @@ def _ridge_df(ridge: RidgeSolver, target: int, alphas: Floats) -> Floats:
 
 
 def _later_ridge_df(
-    make_problem: Callable[[Workers], Problem], penalty: Penalty, stopping: Stopping, target: int, alphas: Floats
+    make_problem: Callable[[Workers], Problem],
+    penalty: Penalty,
+    stopping: Stopping,
+    target: int,
+    alphas: Floats,
 ) -> Floats:
     """For a path that needed no spectrum."""
     with Workers() as workers:

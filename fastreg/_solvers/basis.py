@@ -31,6 +31,13 @@ _LEAST_RESIDUAL_SHARE = 1e-7
 _MOST_UNREFINED = 1e4  # the variance inflation up to which Cholesky alone keeps 11 digits
 
 
+def rounding_norms(problem: Problem) -> Floats:
+    """For each term, the norm of what may be rounding error in it."""
+    mean_norms = np.abs(problem.means[..., : problem.n_terms]) * np.sqrt(problem.weight)[..., None]
+    rounding = _SPREAD_ROUNDING * np.sqrt(problem.term_squares) + _MEAN_ROUNDING * mean_norms
+    return rounding + problem.storage_rounding()
+
+
 @dataclass(slots=True)
 class Scaled:
     """The terms in term order, each divided by its norm."""
@@ -49,8 +56,7 @@ class Scaled:
         if not varies.all():
             norms = np.where(varies, norms, np.where(means == 0, 1, np.abs(means) * root))
         means = means / norms
-        rounding = _SPREAD_ROUNDING + _MEAN_ROUNDING * root * np.abs(means)
-        rounding += problem.storage_rounding().take(columns, -1) / norms
+        rounding = np.maximum(rounding_norms(problem).take(columns, -1) / norms, _SPREAD_ROUNDING)
         return cls(columns, norms, means, rounding, varies)
 
     def rounding_left(self, terms: Indices, parents: Indices, coefs: Floats) -> Floats:
@@ -70,6 +76,15 @@ class InverseFactor:
     def intercept_row(self) -> Floats:
         """The row that the intercept would add above `inverse`, without its own entry and up to sign."""
         return np.einsum("...i,...ij->...j", self.scaled.means.take(self.kept, -1), self.inverse)
+
+    def unit_errors(self, problem: Problem) -> Floats:
+        """As `Inference` has them."""
+        errors = np.full((*self.scaled.norms.shape[:-1], problem.n_terms + 1), np.nan)
+        errors[..., self.kept + 1] = np.sqrt(self.inflation) / self.scaled.norms[..., self.kept]
+        errors[..., 1:][~self.scaled.varies] = np.nan
+        if problem.fit_intercept:
+            errors[..., 0] = np.sqrt(1 / problem.weight + np.square(self.intercept_row()).sum(axis=-1))
+        return errors
 
     def is_accurate(self, most_inflation: float = _MOST_UNREFINED) -> Any:
         """Whether no kept term is too nearly dependent on the others, or within rounding of being so."""
@@ -217,7 +232,7 @@ def _is_clear(rounding: Floats, inverse: Floats) -> np.ndarray:
 
 
 def _require_room(problem: Problem, n_bytes: float) -> None:
-    remedy = "Leave out columns with very many labels, or use Ridge or Lasso."
+    remedy = "Absorb or leave out columns with very many labels, or use Ridge or Lasso."
     require_memory(n_bytes, f"Least squares on {problem.n_terms:,} terms", remedy)
 
 

@@ -37,7 +37,7 @@ class Method(StrEnum):
     ROWS = auto()  # or as its rows
     FACTORED_DESCENT = auto()
     RESIDUAL_DESCENT = auto()
-    ELIMINATION = auto()
+    ELIMINATION = auto()  # of the largest label column, in descent or in least squares
     REDUCTION = auto()  # of the whole Gram matrix or its dual, to a spectrum
     SPECTRUM = auto()  # ridge from that reduction
     LANCZOS = auto()
@@ -69,7 +69,8 @@ _routes: list[tuple[Mapping[Method, bool], list[Method]]] = []
 def route(forced: Mapping[Method, bool]) -> Iterator[list[Method]]:
     """For tests and benchmarks: take or avoid some methods whatever they cost, and list those that ran.
 
-    It holds for every thread. GRAM, FACTORED_DESCENT, SPARSE_GRAM, SPECTRUM and BATCH can be forced.
+    It holds for every thread. GRAM, FACTORED_DESCENT, SPARSE_GRAM, SPECTRUM, ELIMINATION and BATCH
+    can be forced.
     """
     _routes.append((forced, methods := list[Method]()))
     try:
@@ -173,7 +174,10 @@ def _sparse_gram_cost(data: Dataset, workload: Workload, rival: float = np.inf) 
     cost = n_problems * (1e7 + 0.6 * pass_cost(data)) + _scoring(data, workload)
     if cost > rival or not fits_in_memory(48.0 * most_entries(design)):
         return np.inf
-    n_others, n_entries = design.n_terms - (design.disjoint.stop - design.disjoint.start), expected_entries(design)
+    n_others, n_entries = (
+        design.n_terms - (design.disjoint.stop - design.disjoint.start),
+        expected_entries(design),
+    )
     summing = 100 * (n_entries + design.n_pairs * (n_others > design.n_dense))
     # Each alpha takes a few products, or many if there are large columns beside the one that is eliminated.
     n_products = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
@@ -185,7 +189,9 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
     design, n_alphas = data.design, workload.n_alphas
     step = _step_cost(data.n_rows * design.entries_per_row, design.n_terms)
     if workload.all_terms:
-        iterating = data.n_targets * step * (_PATH_STEPS + 2 * n_alphas if is_path(n_alphas) else _STEPS * n_alphas)
+        iterating = (
+            data.n_targets * step * (_PATH_STEPS + 2 * n_alphas if is_path(n_alphas) else _STEPS * n_alphas)
+        )
         solving = min(iterating, _direct_cost(data.n_rows, n_alphas, data.n_targets) + 200.0 * data.n_rows**2)
     else:
         solving = data.n_targets * _n_solves(workload) * 5 * step
@@ -337,7 +343,11 @@ def ridge_methods(problem: Problem, planned_size: int, n_alphas: int, weights: F
     else:
         methods.add(Method.CONJUGATE_GRADIENTS)
     # Each unpenalised term costs Lanczos a product and a dense row.
-    return methods | {Method.LANCZOS} if as_path and not planned_size and (weights == 0).sum() <= 100 else methods
+    return (
+        methods | {Method.LANCZOS}
+        if as_path and not planned_size and (weights == 0).sum() <= 100
+        else methods
+    )
 
 
 def trial_steps(problem: Problem, is_path: bool) -> int:
@@ -366,6 +376,23 @@ def keeps_columns_for_df(problem: Problem, n_columns: int) -> bool:
     """Whether a path may hold on to what its degrees of freedom would be computed from."""
     n_bytes = 8 * n_columns * min(n_columns, problem.n_rows)
     return isinstance(problem, GramProblem) or n_bytes <= SPARE_BYTES / 2
+
+
+def prefers_elimination(data: Dataset) -> bool:
+    """Whether least squares should fit within the levels of the largest label column."""
+    design = data.design
+    if design.n_sparse <= _FEWEST_SPARSE_TERMS:
+        return design.sparse is not None and _choose(Method.ELIMINATION, False)
+    n_others = design.n_terms - (design.disjoint.stop - design.disjoint.start)
+    saved = _least_squares_cost(design.n_terms) - _least_squares_cost(n_others)
+    sweeping = (
+        3e7 + data.n_rows * 150 * (design.entries_per_row + data.n_targets) + 100 * design.n_terms * n_others
+    )
+    return _choose(Method.ELIMINATION, sweeping < saved)
+
+
+def _least_squares_cost(n_terms: int) -> float:
+    return n_terms**2 * (n_terms / 3 + 400)
 
 
 def qr_is_cheap(problem: Problem) -> bool:

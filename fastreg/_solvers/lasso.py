@@ -61,8 +61,12 @@ class LassoSolver:
             rounds = min(costs.rounds_before_factoring(problem, quadratic.size), max_iter)
         arrays: Sequence[Floats] = penalty.l1, self._l2, penalty.lower, penalty.upper
         arrays = arrays if isinstance(columns, slice) else [own.take(columns, -1) for own in arrays]
-        task = partial(method, PathSolver(quadratic, arrays, (tol, rounds, polishes), workers.control), *given)
-        coefs, gaps, squares, n_iter = workers.run(task, costs.descent_cost(problem, quadratic.size, len(alphas)))
+        task = partial(
+            method, PathSolver(quadratic, arrays, (tol, rounds, polishes), workers.control), *given
+        )
+        coefs, gaps, squares, n_iter = workers.run(
+            task, costs.descent_cost(problem, quadratic.size, len(alphas))
+        )
         if rounds < max_iter and not gaps.max() <= tol:
             self.quadratics.must_factor = True
             workers.advance(-len(alphas))

@@ -22,7 +22,8 @@ class LeastSquares(NamedTuple):
     intercepts: Floats
     residuals: Floats | None  # weighted. None after a stream
     residual_squares: Floats
-    factor: InverseFactor
+    unit_errors: Floats  # as `Inference` has them
+    factor: InverseFactor | None  # None if some terms were eliminated
     aliased: Any  # as `parents_of_aliased` gives them; for a batch, a list of those
 
 
@@ -35,8 +36,10 @@ def least_squares(problem: Problem, positions: Indices | None) -> LeastSquares:
     coefs[:, columns] = basis.solve(basis.target_coordinates).T / norms
     if not problem.has_all_rows:
         intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs)
-        return LeastSquares(coefs, intercepts, None, basis.unexplained(problem), basis, aliased)
-    if costs.extended_precision_is_cheap(problem):
+        return LeastSquares(
+            coefs, intercepts, None, basis.unexplained(problem), basis.unit_errors(problem), basis, aliased
+        )
+    if costs.extended_precision_is_cheap(problem) and problem.rows.is_stored:
         return _in_extended_precision(problem, basis, coefs, aliased)
     if basis.residual_squares is None and basis.inflation.max(initial=1) > AS_GOOD_AS_QR:
         # One step of iterative refinement wins back the digits that the Gram matrix lost.
@@ -59,7 +62,9 @@ def _for_batch(problem: ProblemBatch, positions: Indices | None) -> LeastSquares
 
 def _measured(problem: Problem, coefs: Floats, inverse: InverseFactor, aliased: Any) -> LeastSquares:
     intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs)
-    return LeastSquares(coefs, intercepts, *problem.all_residuals(coefs), inverse, aliased)
+    return LeastSquares(
+        coefs, intercepts, *problem.all_residuals(coefs), inverse.unit_errors(problem), inverse, aliased
+    )
 
 
 def parents_of_aliased(problem: Problem, basis: Basis) -> dict[int, list[int]]:
@@ -109,4 +114,12 @@ def _in_extended_precision(problem: Problem, basis: Basis, coefs: Floats, aliase
     intercepts = problem.intercepts(EVERYTHING, EVERYTHING, coefs.astype(np.longdouble) + step) + shifts
     rounded = residuals.astype(np.float64) * np.sqrt(weights)
     squares = np.einsum("ij,ij->i", rounded, rounded)
-    return LeastSquares(coefs + step, intercepts.astype(np.float64), rounded, squares, basis, aliased)
+    return LeastSquares(
+        coefs + step,
+        intercepts.astype(np.float64),
+        rounded,
+        squares,
+        basis.unit_errors(problem),
+        basis,
+        aliased,
+    )

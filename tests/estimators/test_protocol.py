@@ -136,7 +136,9 @@ def test_a_model_follows_a_column_transformer_and_serves_inside_a_wrapper():
 
 def test_a_pipeline_passes_weights_by_step_name():
     pipeline = make_pipeline(fr.Encoder(), fr.Ridge()).fit(TABLE, SALES, ridge__sample_weight=WEIGHTS)
-    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_)
+    np.testing.assert_allclose(
+        pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_
+    )
 
 
 @pytest.mark.usefixtures("routing")
@@ -161,7 +163,9 @@ def test_requested_weights_and_groups_reach_fit_and_score():
 def test_a_pipeline_routes_weights_past_an_encoder():
     pipeline = make_pipeline(fr.Encoder(), fr.Ridge().set_fit_request(sample_weight=True))
     pipeline.fit(TABLE, SALES, sample_weight=WEIGHTS)
-    np.testing.assert_allclose(pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_)
+    np.testing.assert_allclose(
+        pipeline[-1].coef_, fr.Ridge(standardize="all").fit(TABLE, SALES, WEIGHTS).coef_
+    )
 
 
 @pytest.mark.usefixtures("routing")

@@ -101,7 +101,9 @@ def test_ames_fits_in_one_call(ames):
     terms = {name: numbers[name].fillna(numbers[name].mean()) for name in numbers}
     for name in labels.columns.difference(numbers.columns):
         terms |= pd.get_dummies(labels[name].fillna("<NA>")).add_prefix(f"{name}[").add_suffix("]").items()
-    assert gap_of(model, pd.DataFrame(terms)[model.terms_], ames["SalePrice"], dummies=dummies_of(model)) <= 1e-8
+    assert (
+        gap_of(model, pd.DataFrame(terms)[model.terms_], ames["SalePrice"], dummies=dummies_of(model)) <= 1e-8
+    )
     assert model.score(ames, "SalePrice") > 0.8
 
 

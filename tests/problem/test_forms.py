@@ -59,7 +59,9 @@ def test_products_equal_those_of_the_explicit_matrix(kind, shape, use_moments, w
     columns, coefs, scales = np.array([1, 2, 7, 30]), rng.normal(size=(3, 4)), rng.random(shape[1])
     residuals = targets[:, 1] - coefs @ Z[:, columns].T
     with Workers() as workers:
-        problem = problem_of(dataset, Context(fit_intercept, workers), Method.GRAM if use_moments else Method.ROWS)
+        problem = problem_of(
+            dataset, Context(fit_intercept, workers), Method.GRAM if use_moments else Method.ROWS
+        )
         assert_close(problem.squares, np.square(data).sum(axis=0))
         assert_close(problem.correlations, targets.T @ Z)
         assert_close(problem.rows.residuals(1, columns, coefs), residuals)

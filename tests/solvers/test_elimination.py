@@ -11,7 +11,10 @@ from tests.routes import route
 
 def drawn_model(seed, table):
     rng, first = np.random.default_rng([seed, 3]), "g0"
-    settings = {"standardize": [True, True, "all", False][rng.integers(4)], "fit_intercept": rng.random() < 0.85}
+    settings = {
+        "standardize": [True, True, "all", False][rng.integers(4)],
+        "fit_intercept": rng.random() < 0.85,
+    }
     if (l1_ratio := [None, 1, 1, 0.5, 0][rng.integers(5)]) is None:
         model = fr.Ridge(**settings)
     else:

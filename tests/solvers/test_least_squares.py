@@ -317,4 +317,4 @@ def test_a_tall_fit_adds_under_a_quarter_of_its_data(case):
 def test_too_many_terms_are_refused_before_allocating(monkeypatch, n_rows):
     monkeypatch.setenv("FASTREG_MEMORY_GB", "0.1")
     with pytest.raises(MemoryError, match="50,000 terms"):
-        fit(scipy.sparse.eye_array(n_rows, 50_000, format="csr"), np.arange(n_rows))
+        fit(scipy.sparse.diags_array([1.0, 2.0], offsets=[0, 1], shape=(n_rows, 50_000)), np.arange(n_rows))

@@ -18,6 +18,7 @@ class Coding(NamedTuple):
 
     drop_first: bool = False  # whether each column's first level is a baseline, without a term
     known_pairs_only: bool = False  # whether a pair of labels that never occurred counts as unseen
+    absorbed: tuple[Name, ...] = ()  # the columns whose levels are fitted, but are not terms
 
 
 ALL_LEVELS = Coding()
@@ -33,6 +34,7 @@ class Options:
     interactions: tuple[tuple[Name, Name], ...] = ()
     missing: str = "error"
     unseen: str = "error"
+    absorbed: tuple[Name, ...] = ()
 
     @property
     def required(self) -> list[Name]:
@@ -61,25 +63,28 @@ class Options:
             pairs.setdefault(frozenset((first, second)), (first, second))
         exclude = tuple(header.find(name, "named in exclude") for name in self.exclude)
         named = (header.find(name, "named in categorical") for name in self.categorical)
-        categorical = tuple(name for name in named if name not in exclude)
+        absorbed = tuple(dict.fromkeys(header.find(name, "named in absorb") for name in self.absorbed))
+        categorical = (*(name for name in named if name not in exclude), *absorbed)
         degrees = tuple((header.find(name, "named in degree"), own) for name, own in self.column_degrees)
         matched = replace(self, exclude=exclude, categorical=categorical, column_degrees=degrees)
-        return replace(matched, interactions=tuple(pairs.values()))
+        return replace(matched, interactions=tuple(pairs.values()), absorbed=absorbed)
 
 
 DEFAULT_OPTIONS = Options()
 
 
-def read_options(encoder: Parameterised | None) -> Options:
+def read_options(encoder: Parameterised | None, absorbed: tuple[Name, ...] = ()) -> Options:
     """Check an Encoder's parameters. All that mean the defaults give the one object DEFAULT_OPTIONS."""
+    if absorbed:
+        return replace(read_options(encoder), absorbed=absorbed)
     if encoder is None:
         return DEFAULT_OPTIONS
     if not isinstance(encoder, Parameterised) or "unseen" not in (given := encoder.get_params(deep=False)):
         raise TypeError(f"encoder must be a fastreg.Encoder or None, not {encoder!r}.")
     by_column = given["degree"] if isinstance(given["degree"], Mapping) else None
     options = Options(
-        exclude=_names(given["exclude"], "exclude"),
-        categorical=_names(given["categorical"], "categorical"),
+        exclude=column_names(given["exclude"], "exclude"),
+        categorical=column_names(given["categorical"], "categorical"),
         degree=_degree(given["degree"]) if by_column is None else 1,
         column_degrees=tuple((name, _degree(degree)) for name, degree in (by_column or {}).items()),
         basis=_choice(given["basis"], "basis", BASES),
@@ -90,7 +95,7 @@ def read_options(encoder: Parameterised | None) -> Options:
     return DEFAULT_OPTIONS if options == DEFAULT_OPTIONS else options
 
 
-def _names(value: Any, parameter: str) -> tuple[Name, ...]:
+def column_names(value: Any, parameter: str) -> tuple[Name, ...]:
     if isinstance(value, str | int):
         return (value,)
     if not isinstance(value, Iterable) or iter(value) is value:
@@ -99,7 +104,7 @@ def _names(value: Any, parameter: str) -> tuple[Name, ...]:
 
 
 def _pairs(value: Any) -> tuple[tuple[Name, Name], ...]:
-    pairs: tuple[Any, ...] = _names(value, "interactions")
+    pairs: tuple[Any, ...] = column_names(value, "interactions")
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise ValueError(f"interactions must be a list of pairs, like [('price', 'store')], not {value!r}.")
     return tuple((first, second) for first, second in pairs)

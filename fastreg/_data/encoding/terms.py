@@ -1,7 +1,7 @@
 """How the columns of an input become terms, as learned from the training data."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -29,6 +29,7 @@ class Encoding:
     learned: tuple[Effect, ...] | None = None
     missing: str = "error"
     unseen: str = "error"
+    absorbed: tuple[Factor, ...] = ()  # the columns whose levels have effects, but no terms
     # The training table's columns that were empty or row numbers, and so are no features. It is not saved.
     ignored: tuple[Name, ...] = field(default=(), compare=False)
 
@@ -76,6 +77,16 @@ class Encoding:
         blocks = [(effect, terms) for effect, terms in self._terms_by_effect if len(terms)]
         names = (":".join(title(name, self._named) for name in effect.names) for effect, _ in blocks)
         return dict(zip(made_unique(names), (terms for _, terms in blocks), strict=True))
+
+    @property
+    def with_absorbed(self) -> "Encoding":
+        """The encoding that predicts: after the terms, it has one more for each absorbed level."""
+        return self._with_absorbed if self.absorbed else self
+
+    @lazy
+    def _with_absorbed(self) -> "Encoding":
+        levels = (Dummies((replace(factor, baseline=None),)) for factor in self.absorbed)
+        return replace(self, learned=(*self.effects, *levels), absorbed=())
 
     @property
     def level_blocks(self) -> list[Indices]:
@@ -161,7 +172,7 @@ class Encoding:
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoding, (self.features, self.learned, self.missing, self.unseen, self.ignored)
+        return Encoding, (self.features, self.learned, self.missing, self.unseen, self.absorbed, self.ignored)
 
     @property
     def _named(self) -> bool:

@@ -32,7 +32,7 @@ from fastreg._results.records import ChosenPenalty, TrainingInfo
 from fastreg._selection.folds import WholeAndFolds, folds_from_moments, folds_of
 from fastreg._selection.splitting import HELD_OUT, Splitting, require_two_folds
 from fastreg._solvers import costs
-from fastreg._solvers.costs import Workload
+from fastreg._solvers.costs import Method, Workload
 from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import BatchSolver, Solver, problem_of
 
@@ -50,17 +50,32 @@ class Request:
     coding: Coding = ALL_LEVELS
     splitting: Splitting | None = None
     penalties: tuple[Any, Sequence[float], bool] | None = None  # as `costs.most_factored_terms` takes them
+    clustering: int | None = None  # the place of the clusters' column, if it is among the absorbed ones
 
     @property
     def most_factored_terms(self) -> float:
         return np.inf if self.penalties is None else costs.most_factored_terms(*self.penalties)
 
+    @property
+    def needs_rows(self) -> bool:
+        """Whether moments cannot give the fit."""
+        return bool(self.coding.absorbed) or self.given.get("clusters") is not None
+
+    def require_one_pass(self) -> None:
+        """Refuse what cannot be fitted a chunk at a time."""
+        if self.needs_rows:
+            option = "absorb" if self.coding.absorbed else "clusters"
+            raise ValueError(
+                f"{option} needs all the rows in memory at once, and not in chunks or partial_fit."
+            )
+        if self.splitting is not None:
+            self.splitting.require_one_pass()
+
 
 def read_training(X: Any, request: Request, workers: Workers) -> "Training":
     if not is_chunked(X := in_memory(X)):
         return InMemory(read_dataset(X, request.given, request.encoder, request.coding), request, workers)
-    if request.splitting is not None:
-        request.splitting.require_one_pass()
+    request.require_one_pass()
     passes = Passes(source := source_of(X, request.given), request.encoder, request.splitting, workers)
     if source.can_reread:
         return Streamed(passes.read(0), request, workers, passes, warns=True)
@@ -115,7 +130,7 @@ class InMemory(Training):
     def __init__(self, data: Dataset, request: Request, workers: Workers) -> None:
         data.design = self._stored(data.design, workers)
         self.encoding, self.arguments, self.positions = data.encoding, data.arguments, data.design.positions
-        self.n_dropped, self.request, self._data = data.provenance.left_out.n_dropped, request, data
+        self.n_dropped, self.request, self.data = data.provenance.left_out.n_dropped, request, data
         has_many_levels = _has_many_levels(data.encoding) or is_thin(data.design)
         self._context = Context(request.fit_intercept, workers, data.precisions, True, has_many_levels)
         self._problem: Problem | None = None
@@ -123,23 +138,27 @@ class InMemory(Training):
     _stored = staticmethod(thinned)
 
     def problem(self, workload: Workload) -> Problem:
-        self._problem = problem_of(self._data, self._context, costs.form_for(self._data, workload))
+        self._problem = problem_of(self.data, self._context, costs.form_for(self.data, workload))
         return self._problem
 
+    def rows_problem(self) -> Problem:
+        """Without any cross-products between terms."""
+        return problem_of(self.data, self._context, Method.ROWS)
+
     def folds(self, splitting: Splitting, workload: Workload) -> WholeAndFolds:
-        return folds_of(self._data, splitting.splits(self._data), workload, self._context)
+        return folds_of(self.data, splitting.splits(self.data), workload, self._context)
 
     def remembered(self) -> PlainState | None:
         moments, encoding = getattr(self._problem, "moments", None), self.encoding
         is_plain = encoding.learned is None and encoding.missing == encoding.unseen == "error"
-        if not is_plain or encoding.n_terms > _MOST_REMEMBERED_TERMS:
+        if not is_plain or self.request.needs_rows or encoding.n_terms > _MOST_REMEMBERED_TERMS:
             return None
         if moments is None:
-            if self._data.design.sparse is None:
+            if self.data.design.sparse is None:
                 return None
-            moments = moments_of(self._data, self._context.workers)
+            moments = moments_of(self.data, self._context.workers)
         targets = self.arguments.target_names, self.arguments.single_target
-        return PlainState(encoding.features, targets, self._data.n_rows, self.positions, moments)
+        return PlainState(encoding.features, targets, self.data.n_rows, self.positions, moments)
 
 
 class Batched(InMemory):
@@ -167,7 +186,9 @@ class Streamed(Training):
         self._state, self._passes, self._keys = state, passes, state.columns.keys_of(self.encoding)
         self._folds = state.on_terms(self._keys).folds
         precisions = partial(self.encoding.term_precisions, state.precisions) if state.precisions else float
-        self._context = Context(request.fit_intercept, workers, precisions, False, _has_many_levels(self.encoding))
+        self._context = Context(
+            request.fit_intercept, workers, precisions, False, _has_many_levels(self.encoding)
+        )
         self._reading = threading.Lock()  # folds are solved on several threads, and one more pass serves all
 
     def problem(self, workload: Workload) -> Problem:
