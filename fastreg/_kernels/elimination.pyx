@@ -16,6 +16,7 @@ from fastreg._kernels.coordinate cimport (
 from fastreg._kernels.descent cimport Descent
 from fastreg._kernels.quadratic cimport sparse_add
 from fastreg._kernels.schur cimport SchurComplement
+from fastreg._kernels.schur_solver cimport SchurSolver
 from fastreg._kernels.sparse_quadratic cimport SparseGramQuadratic
 
 # Shares of the diagonal that are added to the Hessian, not to the objective. A full set of dummies is flat
@@ -33,9 +34,9 @@ cdef class EliminatingDescent(Descent):
 
     cdef SparseGramQuadratic gram_form
     cdef SchurComplement hessian
-    cdef double* step
+    cdef SchurSolver solver
+    cdef double* step  # the solver's solution, as `violations` are its residual
     cdef double* start  # the coefficients before the step
-    cdef double* allowed  # the squared violations at which a solve may stop
     cdef double caution
 
     def __init__(self, SparseGramQuadratic quadratic, Control control, bint polishes):
@@ -45,8 +46,9 @@ cdef class EliminatingDescent(Descent):
         self.gram_form, self.hessian = quadratic, quadratic.hessian
         # Where one factor does the whole solve, being exact costs next to nothing.
         self.exact = polishes or self.hessian.n_core == self.hessian.order.shape[0]
-        self.step = self.scratch.doubles(3 * (size + 1))
-        self.start, self.allowed = self.step + size + 1, self.step + 2 * (size + 1)
+        self.solver, self.start = SchurSolver(self.hessian, control), self.scratch.doubles(size + 1)
+        self.step, self.violations = self.solver.solution, self.solver.residual
+        self.direction, self.image = self.solver.direction, self.solver.image
         self.penalties[size] = TermPenalty(0, 0, -reach, reach, 0)
 
     cdef void begin(self) noexcept nogil:
@@ -99,7 +101,7 @@ cdef class EliminatingDescent(Descent):
         cdef bint is_settled = self.prepare(tolerance) == 0 and not has_entrants
         cdef double length = 1
         cdef Py_ssize_t i, term, blocker = -1
-        if not self.solve(0 if is_settled else ROUGH):
+        if self.solver.solve(0 if is_settled else ROUGH, 0, MOST_STEPS) == 0:
             return False
         for i in range(self.hessian.count):
             term = self.hessian.terms[i]
@@ -160,37 +162,10 @@ cdef class EliminatingDescent(Descent):
             l1_share, l2_share = min(gap / (3 * l1_total), sqrt(tolerance) / 2), gap / (50 * self.hessian.count)
         for i in range(self.hessian.count):
             penalty = &self.penalties[self.hessian.terms[i]]
-            self.allowed[self.hessian.terms[i]] = (penalty.rounding / 16 + l1_share * penalty.l1) ** 2 + (
+            self.solver.allowed[self.hessian.terms[i]] = (penalty.rounding / 16 + l1_share * penalty.l1) ** 2 + (
                 0 if penalty.l1 else l2_share * penalty.l2
             )
-        self.allowed[self.quadratic.size] = INFINITY
-
-    cdef bint solve(self, double enough) noexcept nogil:
-        """Conjugate gradients for the step, until the decrement has fallen to this share or is allowed."""
-        cdef Py_ssize_t i, term, steps = 0
-        cdef double decrement = INFINITY, previous, first = 0, curvature
-        cdef bint is_allowed = False
-        self.hessian.set_to_zero(self.step)
-        self.hessian.set_to_zero(self.direction)
-        while steps < MOST_STEPS and not self.control.cancelled:
-            self.hessian.precondition(self.violations, self.preconditioned)
-            previous, decrement = decrement, self.hessian.dot(self.violations, self.preconditioned)
-            first = decrement if steps == 0 else first
-            if not decrement > (1e-2 if is_allowed else enough) * first:
-                break
-            for i in range(self.hessian.count):
-                term = self.hessian.terms[i]
-                self.direction[term] = self.preconditioned[term] + decrement / previous * self.direction[term]
-            curvature = self.hessian.multiply(self.direction, self.image)
-            if not curvature > 0:
-                break
-            is_allowed, steps = True, steps + 1
-            for i in range(self.hessian.count):
-                term = self.hessian.terms[i]
-                self.step[term] += decrement / curvature * self.direction[term]
-                self.violations[term] -= decrement / curvature * self.image[term]
-                is_allowed &= self.violations[term] * self.violations[term] <= self.allowed[term]
-        return steps > 0
+        self.solver.allowed[self.quadratic.size] = INFINITY
 
     cdef double projected_length(self, double unblocked) noexcept nogil:
         """How far to go with each term stopped at its breakpoint; 0 if stopping all at the first gains more."""

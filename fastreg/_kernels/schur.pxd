@@ -38,6 +38,9 @@ cdef class SchurComplement:
     cdef Py_ssize_t count, n_factored
     cdef double* explained  # the diagonal of C' diag(held) C
     cdef double* explained_with
+    # Set by `factorise`.
+    cdef double* scales  # one over the diagonal, for the terms outside the core
+
     cdef double* work
     cdef Scratch scratch
     cdef object owners

@@ -135,7 +135,7 @@ cdef class SchurComplement:
         self.terms, self.places = self.scratch.indices(size), self.scratch.indices(self.n_core)
         self.inverses, self.shifts = self.scratch.zeros(size), self.scratch.zeros(size)
         self.explained, self.explained_with = self.scratch.zeros(size), self.scratch.zeros(size)
-        self.work = self.scratch.doubles(self.n_core)
+        self.scales, self.work = self.scratch.doubles(size), self.scratch.doubles(self.n_core)
 
     cdef Py_ssize_t update(self) noexcept nogil:
         """Follow `inverses`. Returns how many terms of the large runs came or went."""
@@ -163,8 +163,11 @@ cdef class SchurComplement:
         return self.follow_from(block.next) + block.follow(self.inverses)
 
     cdef void factorise(self) noexcept nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, term
         cdef double safety = 0
+        for i in range(self.n_factored, self.count):
+            term = self.terms[i]
+            self.scales[term] = 1 / (abs(self.diagonal[term] - self.explained[term]) + self.shifts[term])
         while safety < 1e3:
             for i in range(self.n_factored):
                 self.work[i] = self.shifts[self.terms[i]] + safety * self.diagonal[self.terms[i]]
@@ -186,7 +189,7 @@ cdef class SchurComplement:
             out[self.terms[i]] = self.work[self.places[i]]
         for i in range(self.n_factored, self.count):
             term = self.terms[i]
-            out[term] = vector[term] / (abs(self.diagonal[term] - self.explained[term]) + self.shifts[term])
+            out[term] = vector[term] * self.scales[term]
         self.correct_from(self.blocks.next, vector, out)
 
     cdef void correct_from(self, CoreBlock block, const double* vector, double* out) noexcept nogil:

@@ -1,7 +1,6 @@
 """The squared error as a sparse Gram matrix, which suits tall tables with many levels."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -162,16 +161,6 @@ class SparseGramProblem(Problem):
     @lazy
     def rows(self) -> CentredRows:
         return CentredRows(self._data, self.means, self.workers)
-
-    def with_target(self, correlations: Floats, squares: float) -> "SparseGramProblem":
-        """The same terms against another target, of mean 0, which the rows do not have."""
-        problem, (means, own_squares) = (
-            copy(self),
-            (own[: self.n_terms] for own in (self.means, self.squares)),
-        )
-        given = np.append(means, 0), np.append(own_squares, squares), correlations[None]
-        Problem.__init__(problem, self.weight, self.n_rows, *given, Context(self.fit_intercept, self.workers))
-        return problem
 
     def detached(self) -> Callable[[Workers], Problem]:
         """Without the rows."""

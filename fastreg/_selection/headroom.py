@@ -11,16 +11,18 @@ import numpy as np
 from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
 from fastreg._problem.forms import AMPLE_SHARE, Problem
+from fastreg._problem.penalty import PenaltySpec
 from fastreg._problem.sparse_gram import SparseGramProblem
 from fastreg._solvers import costs
 from fastreg._solvers.dependence import Dependence
 from fastreg._solvers.krylov import NormalEquations
+from fastreg._solvers.lasso import LassoSolver
 from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import Solver
-from fastreg._solvers.unpenalised import unpenalised_fit
 
 _LEAST_GAIN = 1e-3  # as a share of the best error so far
 _CHANCE_GAIN = 10  # in squared errors of one row. A term of pure noise hardly ever gains this much
+_NO_PENALTY = PenaltySpec(l1_ratio=0, standardize=False)
 _ROUGH = Stopping(tol=1e-8, max_iter=2)
 
 
@@ -68,7 +70,9 @@ def _neg_gradient(problem: Problem, target: int, end: Solution, coefs: Floats) -
 
 def _gain_by_descent(problem: SparseGramProblem, target: int, columns: Indices, end: Solution) -> float:
     own = EVERYTHING if len(columns) == problem.n_terms else columns
-    return float(end.residual_squares[0] - unpenalised_fit(problem, target, _ROUGH, own).residual_squares[0])
+    penalty = _NO_PENALTY.freeze(problem.weight, problem.term_squares, problem.target_squares)
+    fit = LassoSolver(problem, penalty, _ROUGH, target).solve_on(own, np.zeros(1), None)
+    return float(end.residual_squares[0] - fit.residual_squares[0])
 
 
 def _newton_decrement(problem: Problem, columns: Indices, neg_gradient: Floats, rounding: float) -> float:

@@ -1,6 +1,5 @@
 """Absorbed effects give the fit of the same columns as dummies."""
 
-import json
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastreg as fr
-from tests.label_tables import drawn_table, label_table
+from tests.label_tables import drawn_table
 
 
 def within_by_numpy(table, absorbed, terms, weights):

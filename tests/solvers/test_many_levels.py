@@ -1,6 +1,5 @@
 """Least squares with its largest label column eliminated reports what it would without."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
