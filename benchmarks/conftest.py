@@ -107,11 +107,12 @@ def compare(pytestconfig, runner, setting, section, keep):
         measurement = runner.measure(job, contender, limit, record.seconds("peer"))
         measurement.role = contender.role
         keep(job.name, contender.name, measurement)
-        if contender.role == "ours":
+        if contender.role in ("ours", "variant"):
             assert measurement.times, f"{wording.outcome(measurement)} {measurement.note}"
-            assert measurement.gap <= (contender.gap or job.gap or DEFAULT_GAP)
+            assert measurement.figures or measurement.gap <= (contender.gap or job.gap or DEFAULT_GAP)
         elif measurement.status != "ok":
             pytest.skip(f"{contender.name}: {wording.outcome(measurement)} {measurement.note}")
+        return record
 
     return compare
 

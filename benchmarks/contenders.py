@@ -41,12 +41,18 @@ def step_tolerance(gap: float, job: Job) -> float:
 
 
 FASTREG = Contender(
-    "fastreg", "fastreg", EVERY_TASK, threads=(CORES,), tolerance=lambda gap, job: gap, role="ours"
+    "fastreg",
+    "fastreg",
+    (*EVERY_TASK, "default_cv", "absorb"),
+    threads=(CORES,),
+    tolerance=lambda gap, job: gap,
+    role="ours",
 )
 DSYRK = Contender("dsyrk", "dsyrk", (*PENALISED, *QUADRATIC), suits=lambda job: job.is_tall, role="floor")
 
 PEERS = (
-    Contender("glmnet", "glmnet", PENALISED, threads=(1,), tolerance=step_tolerance),
+    Contender("glmnet", "glmnet", (*PENALISED, "default_cv"), threads=(1,), tolerance=step_tolerance),
+    Contender("fixest", "fixest", ("absorb",)),
     Contender("sklearn", "sklearn_descent", EVERY_TASK, tolerance=half_the_gap),
     Contender(
         "sklearn_gram",

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install the peers from PyPI and conda-forge. Their requirements conflict, so each has its own environment.
-# Usage: benchmarks/install_peers.sh [glmnet adelie celer skglm glum polars-ols]
+# Usage: benchmarks/install_peers.sh [r adelie celer skglm glum polars-ols]
 set -u
 
 peers=${FASTREG_PEERS:-$(dirname "$0")/.peers}
@@ -16,7 +16,7 @@ from_pypi() {
 
 install() {
     case $1 in
-        glmnet) [ -x "$peers/glmnet/bin/Rscript" ] || micromamba create -y -p "$peers/glmnet" -c conda-forge r-glmnet ;;
+        r) [ -x "$peers/r/bin/Rscript" ] || micromamba create -y -p "$peers/r" -c conda-forge r-glmnet r-fixest ;;
         adelie) from_pypi adelie adelie "numpy<2" ;;
         celer | skglm | glum) from_pypi "$1" "$1" pandas ;;
         polars-ols) from_pypi polars-ols polars-ols "polars<1.10" ;;
@@ -24,7 +24,7 @@ install() {
     esac
 }
 
-[ $# -gt 0 ] || set -- glmnet adelie celer skglm glum polars-ols
+[ $# -gt 0 ] || set -- r adelie celer skglm glum polars-ols
 mkdir -p "$peers"
 status=0
 for peer in "$@"; do

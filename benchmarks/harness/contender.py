@@ -18,7 +18,7 @@ class Contender:
     tolerance: Callable[[float, Job], float] | None = None  # A first guess at the setting that reaches a gap.
     suits: Callable[[Job], bool] = lambda job: True
     options: dict[str, Any] = field(default_factory=dict)  # Keywords for the module's functions.
-    role: str = "peer"  # Or "ours", or "floor".
+    role: str = "peer"  # Or "ours", "variant" (ours with other settings) or "floor".
     gap: float | None = None
 
     def enters(self, job: Job) -> bool:

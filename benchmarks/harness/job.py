@@ -26,6 +26,8 @@ class Job:
     weighted: bool = False
     factors: bool = False
     bounds: tuple[float, float] = UNBOUNDED
+    absorbed: tuple[str, ...] = ()
+    clusters: str | None = None
     threads: int | None = None
     baseline: str | None = None  # The job that this one's time is compared with.
     memory_goal: float | None = None  # Bytes.
@@ -42,16 +44,20 @@ class Job:
             problem,
             task=self.task,
             l1_ratio=self.l1_ratio,
-            folds=rng.permutation(rows) % FOLDS if self.task == "cv" else None,
+            folds=rng.permutation(rows) % FOLDS if self.task in ("cv", "default_cv") else None,
             weights=rng.uniform(0.5, 1.5, rows) if self.weighted else None,
             factors=rng.uniform(0.5, 1.5, columns) if self.factors else None,
             bounds=self.bounds,
+            absorbed=self.absorbed,
+            clusters=self.clusters,
         )
         return replace(problem, alphas=self._alphas(problem))
 
-    def _alphas(self, problem: Problem) -> np.ndarray:
+    def _alphas(self, problem: Problem) -> np.ndarray | None:
         rows, columns = problem.X.shape
         match self.task:
+            case "default_cv" | "absorb":
+                return None
             case "least_squares":
                 return np.zeros(1)
             case "ridge":

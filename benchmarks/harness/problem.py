@@ -44,7 +44,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Problem:
-    """A job's input. Every objective has a free intercept and is scikit-learn's: nothing is rescaled."""
+    """A job's input. With `alphas`, the objective is scikit-learn's: a free intercept, and no rescaling."""
 
     X: Any
     y: np.ndarray
@@ -58,6 +58,8 @@ class Problem:
     groups: np.ndarray | None = None
     table: Table | None = None  # X before it was encoded
     new_rows: Table | None = None
+    absorbed: tuple[str, ...] = ()
+    clusters: str | None = None
 
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         held_out = [self.folds == fold for fold in np.unique(self.folds)]
@@ -65,6 +67,10 @@ class Problem:
 
     def group_rows(self) -> list[np.ndarray]:
         return np.split(np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))[:-1])
+
+
+class Figures(list[float]):
+    """An answer that has no gap: a cross-validated error, or estimates and then their standard errors."""
 
 
 class Fit:

@@ -24,6 +24,7 @@ class Measurement:
     note: str = ""
     version: str = ""
     role: str = "peer"
+    figures: list[float] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:
@@ -52,7 +53,7 @@ class Record:
         return min((one.seconds for one in self.finished(role).values()), default=math.inf)
 
     def fastest_peer(self, gap: float = math.inf) -> str | None:
-        peers = {name: one.seconds for name, one in self.finished("peer").items() if one.gap <= gap}
+        peers = {name: one.seconds for name, one in self.finished("peer").items() if (one.gap or 0) <= gap}
         return min(peers, key=peers.__getitem__, default=None)
 
 

@@ -16,7 +16,7 @@ from harness import PEERS, ROOT
 from harness.contender import Contender
 from harness.gap import worst_gap
 from harness.job import Job
-from harness.problem import Fit, Problem
+from harness.problem import Figures, Fit, Problem
 from harness.results import Measurement
 from harness.worker import PICKLE_PROTOCOL
 
@@ -124,7 +124,8 @@ class Runner:
         if code == -signal.SIGALRM:
             return Measurement("timeout", limit=limit)
         answer = {"error": f"exit code {code}"} if code else pickle.loads(answer_file.read_bytes())
-        fit = answer.get("fit")
+        if isinstance(fit := answer.get("fit"), Figures):
+            return Measurement("ok", answer["times"], None, answer["memory"], threads, figures=fit)
         if fault := answer.get("error") or (fit and find_fault(self._problem, fit)):
             return Measurement("failed", note=fault)
         gap = worst_gap(self._problem, fit) if fit else None

@@ -84,6 +84,7 @@ def terminal_lines(name: str, section: dict[str, Record]) -> list[str]:
     for solver, one in sorted(record.measurements.items(), key=lambda item: item[1].seconds):
         details = [
             gap(one) and f"gap {gap(one):7}",
+            one.figures and f"first figure {one.figures[0]:.6g}",
             one.threads and f"threads {one.threads}",
             one.role == "ours" and one.memory is not None and f"adds {size(one.memory)}",
             one.note.partition("\n")[0][:100],

@@ -1,12 +1,13 @@
 """fastreg, through its public interface and with its input checks."""
 
+import warnings
 from typing import Any
 
 import fastreg as fr
 import pandas as pd
 
 from harness import CORES
-from harness.problem import UNBOUNDED, Fit, Problem
+from harness.problem import UNBOUNDED, Figures, Fit, Problem
 from harness.stopwatch import Run
 
 VERSION = f"fastreg {fr.__version__}"
@@ -60,6 +61,21 @@ def predict(problem: Problem, run: Run) -> Fit:
     new_rows = problem.new_rows.frame()
     predictions = run.time(lambda: model.predict(new_rows))
     return Fit(problem.alphas, _coefficients(model, problem), model.intercept_, predictions)
+
+
+def default_cv(problem: Problem, run: Run, **options: Any) -> Figures:
+    estimator = {0: fr.RidgeCV, 0.5: fr.ElasticNetCV, 1: fr.LassoCV}[problem.l1_ratio]
+    with warnings.catch_warnings(action="error", category=fr.ConvergenceWarning):
+        model = _fit(estimator(cv=problem.folds, **options, **_threads(run)), problem, run)
+    return Figures([model.cv_results_["mse"].min()])
+
+
+def absorb(problem: Problem, run: Run) -> Figures:
+    model, table = fr.LinearRegression(absorb=problem.absorbed, **_threads(run)), problem.table.frame()
+    with warnings.catch_warnings(action="error", category=fr.ConvergenceWarning):
+        run.time(lambda: model.fit(table, problem.y, clusters=problem.clusters))
+    numbers = model.summary().table.loc[problem.table.number_names]
+    return Figures([*numbers["estimate"], *numbers["std_error"]])
 
 
 def _threads(run: Run) -> dict[str, Any]:

@@ -1,8 +1,5 @@
-# Solves the problem in a folder once for each line of input, and prints the seconds. See glmnet.py.
 suppressMessages(library(glmnet))
-task <- commandArgs(trailingOnly = TRUE)[1]
-setwd(commandArgs(trailingOnly = TRUE)[2])
-read <- function(name) if (file.exists(name)) readBin(name, "double", file.size(name) / 8)
+source("_r.R")
 
 shape <- read("shape")
 x <- if (file.exists("starts")) {
@@ -14,25 +11,22 @@ y <- read("y")
 alphas <- read("alphas")
 l1_ratio <- read("l1_ratio")
 bounds <- read("bounds")
-folds <- read("folds") + 1
+folds <- read("folds")
 weights <- read("weights")
 control <- if (file.exists("tolerance")) list(thresh = read("tolerance"), maxit = 1e9) else list()
 
-# y has standard deviation 1, so glmnet's own scaling of y leaves the elastic net's objective as it is.
+# With given alphas, y has standard deviation 1, so glmnet's own scaling of y leaves the objective as it is.
 call <- function(solver, ...) {
-  solver(x, y, weights = weights, lambda = alphas, alpha = l1_ratio, standardize = FALSE,
+  solver(x, y, weights = weights, lambda = alphas, alpha = l1_ratio, standardize = task == "default_cv",
          lower.limits = bounds[1], upper.limits = bounds[2], control = control, ...)
 }
 
-input <- file("stdin", "r")
-cat("ready\n")
-while (length(readLines(input, 1)) > 0) {
-  start <- Sys.time()
-  fit <- if (task == "cv") call(cv.glmnet, foldid = folds) else call(glmnet)
-  end <- Sys.time()
-  cat(sprintf("%.7f\n", as.numeric(end - start, units = "secs")))
-}
+fit <- serve(function() if (is.null(folds)) call(glmnet) else call(cv.glmnet, foldid = folds + 1))
 
+if (task == "default_cv") {
+  writeBin(min(fit$cvm), "error")
+  quit()
+}
 kept <- if (task == "cv") fit$index["min", 1] else seq_along(fit$lambda)
 if (task == "cv") fit <- fit$glmnet.fit
 writeBin(fit$lambda[kept], "lambda")

@@ -168,6 +168,7 @@ class ColumnStats:
             name: {label: count for label, count in own.counts.items() if isinstance(label, str)}
             for name, own in self._of_kind(LabelSummary)
             if name not in self.options.categorical and not (only_inferred and own.declared)
+            if own.kind == "text"
         }
 
     def _encode(self, features: Sequence[Name], variables: dict[Name, Variable], coding: Coding) -> Encoding:
@@ -210,7 +211,7 @@ def column_stats_of(frame: ModelFrame, is_whole: bool) -> ColumnStats:
     for name, column in frame.columns.items():
         if name in frame.blank:
             weight = float(n_rows if weights is None else weights.sum())
-            summaries[name] = LabelSummary({}, None).with_gaps(n_rows, weight)
+            summaries[name] = LabelSummary.of_gaps(n_rows, weight)
         elif isinstance(column, Labels):
             summaries[name] = per_column.summarise_labels(column, weights)
         else:

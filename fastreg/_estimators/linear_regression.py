@@ -4,28 +4,21 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from fastreg._base import Workers, counted, invalid
+from fastreg._base import Workers, invalid
 from fastreg._base.types import ColumnName, Data, RowValues
 from fastreg._data.encoder import Encoder
-from fastreg._data.encoding.design import to_term_order
 from fastreg._data.encoding.options import Coding, column_names
 from fastreg._estimators.incremental import Incremental
+from fastreg._estimators.least_squares_fit import fit_least_squares
 from fastreg._estimators.parameters import check
-from fastreg._estimators.training.training_sets import Batched, InMemory, Request, Training, read_training
-from fastreg._inference.clusters import clustered
+from fastreg._estimators.training.training_sets import Request, Training, read_training
 from fastreg._inference.inflation import inflation_table
-from fastreg._inference.significance import infer
-from fastreg._problem.forms import Problem
-from fastreg._results.records import Absorbed, Fitted, TargetFit
-from fastreg._solvers import costs
-from fastreg._solvers.absorption import LabelColumn, absorb, rank_of
+from fastreg._results.records import Fitted
 from fastreg._solvers.basis import find_basis
 from fastreg._solvers.costs import LEAST_SQUARES
-from fastreg._solvers.least_squares import LeastSquares, least_squares, parents_of_aliased
-from fastreg._solvers.many_levels import eliminating_least_squares
+from fastreg._solvers.least_squares import parents_of_aliased
 
 
 class LinearRegression(Incremental):
@@ -97,84 +90,12 @@ class LinearRegression(Incremental):
         request.coding = Coding(request.fit_intercept, known_pairs_only=True, absorbed=absorbed)
         if isinstance(clusters, str | int) and clusters in absorbed:
             request.clustering, request.given["clusters"] = absorbed.index(clusters), None
-        elif (
-            isinstance(clusters, list)
-            and len(clusters) <= 2
-            and all(isinstance(own, str) for own in clusters)
-        ):
+        elif isinstance(clusters, list) and [*map(type, clusters)] in ([str], [str, str]):
             raise invalid("clusters", clusters, "one column's name, or a label for each row")
         return request
 
     def _solve(self, training: Training) -> Fitted:
-        if not isinstance(training, InMemory) or isinstance(training, Batched):
-            problem = training.problem(LEAST_SQUARES)
-            return _record(training, problem, least_squares(problem, training.positions))
-        data, positions = training.data, training.positions
-        columns = [
-            LabelColumn(codes, len(own.levels))
-            for codes, own in zip(data.absorbed, data.encoding.absorbed, strict=True)
-        ]
-        clusters = _clusters(training, columns)
-        if columns:
-            return _absorbing(training, columns, clusters)
-        if clusters is None and costs.prefers_elimination(data):
-            return _record(
-                training, problem := training.rows_problem(), eliminating_least_squares(problem, positions)
-            )
-        fitted = _record(
-            training, problem := training.problem(LEAST_SQUARES), fit := least_squares(problem, positions)
-        )
-        return (
-            fitted
-            if clusters is None
-            else _with_clusters(fitted, problem, fit, clusters, problem.fit_intercept)
-        )
-
-
-def _record(training: Training, problem: Problem, fit: LeastSquares) -> Fitted:
-    gaps, n_iter = np.zeros(fit.intercepts.shape), np.ones(fit.intercepts.shape, dtype=int)
-    figures = (values.tolist() for values in (fit.intercepts, gaps, fit.residual_squares, n_iter))
-    fits = map(TargetFit, to_term_order(fit.coefs, training.positions), *figures, infer(problem, fit))
-    return Fitted(training.info(problem), list(fits))
-
-
-def _absorbing(training: InMemory, columns: list[LabelColumn], clusters: LabelColumn | None) -> Fitted:
-    within, fit, effects, rank = absorb(problem := training.rows_problem(), columns, training.positions)
-    fitted = _record(training, problem, fit)
-    for own, own_effects, squares in zip(fitted.fits, effects, within.target_squares.tolist(), strict=True):
-        own.absorbed = Absorbed(own_effects, rank, squares)
-    if clusters is None:
-        return fitted
-    # The count of clusters already allows for the effects that are nested in them.
-    crossed = [column for column in columns if not column.is_nested_in(clusters)]
-    return _with_clusters(
-        fitted, within, fit, clusters, rank if len(crossed) == len(columns) else rank_of(crossed) or 1
-    )
-
-
-def _with_clusters(
-    fitted: Fitted, problem: Problem, fit: LeastSquares, clusters: LabelColumn, n_effects: int
-) -> Fitted:
-    df_resid = problem.n_rows - n_effects - (problem.n_terms - len(fit.aliased))
-    for own, errors in zip(fitted.fits, clustered(problem, fit, clusters, df_resid), strict=True):
-        own.clustered = errors
-    return fitted
-
-
-def _clusters(training: InMemory, absorbed: list[LabelColumn]) -> LabelColumn | None:
-    if (place := training.request.clustering) is not None:
-        clusters, levels = absorbed[place], training.encoding.absorbed[place].levels
-        if levels[-1] is None:
-            n_missing = np.count_nonzero(clusters.codes == len(levels) - 1)
-            raise ValueError(f"clusters is missing in {counted(int(n_missing), 'row')}. Fill or drop them.")
-    elif "clusters" in training.arguments.values:
-        codes, labels = pd.factorize(training.data.values("clusters"))
-        clusters = LabelColumn(codes, len(labels))
-    else:
-        return None
-    if clusters.n_levels < 2:
-        raise ValueError("clusters puts every row in one cluster, and standard errors need at least two.")
-    return clusters
+        return fit_least_squares(training)
 
 
 def vif(X: Data, encoder: Encoder | None = None) -> pd.DataFrame:

@@ -24,11 +24,15 @@ class Clustered(NamedTuple):
     f: float  # Wald's statistic for all the terms, over their number. NaN if the clusters cannot tell
 
 
-def clustered(problem: Problem, fit: LeastSquares, clusters: LabelColumn, df_resid: int) -> list[Clustered]:
-    """For each target, with the small-sample factor of Stata, fixest and sandwich's HC1."""
+def clustered(problem: Problem, fit: LeastSquares, clusters: LabelColumn, n_effects: int) -> list[Clustered]:
+    """For each target, with the small-sample factor of Stata, fixest and sandwich's HC1.
+
+    `n_effects` are the degrees of freedom of the intercept, or of the absorbed levels.
+    """
     assert isinstance(basis := fit.factor, Basis)
     assert fit.residuals is not None
     count, rank = clusters.n_levels, len(basis.kept)
+    df_resid = problem.n_rows - n_effects - rank
     factor = count / (count - 1) * (problem.n_rows - 1) / df_resid if df_resid > 0 else np.nan
     columns, slopes = basis.scaled.columns[basis.kept], basis.inverse / basis.scaled.norms[basis.kept, None]
     # From a cluster's sum of residuals and its orthonormal scores, to its influence on the coefficients.

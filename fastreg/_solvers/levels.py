@@ -100,7 +100,9 @@ class Levels:
         def solve(side: Floats, squares: float) -> Floats:
             effects, gain = solver.least_squares(side, _LEAST_GAIN * squares)
             if not (gain <= _SOLVED_SHARE**2 * squares or self.workers.control.cancelled):
-                warn("The absorbed effects did not converge: the levels are weakly linked.", ConvergenceWarning)
+                warn(
+                    "The absorbed effects did not converge: the levels are weakly linked.", ConvergenceWarning
+                )
             return effects
 
         return solve

@@ -1,6 +1,5 @@
 """Absorbed effects give the fit of the same columns as dummies."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -79,6 +79,8 @@ class Factor:
         return {time.tzinfo is not None for time in meanings if isinstance(time, datetime)}
 
     def match(self, column: Labels) -> Coded:
+        if len(column.labels) == len(self.levels) and tuple(column.labels) == self.levels:
+            return Coded(column.codes, np.arange(len(self.levels)))
         return Coded(column.codes, np.array(list(map(self._position, column.labels)), dtype=np.intp))
 
     def require_one_zone(self) -> None:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastreg._base import Floats, Name, all_finite, counted
+from fastreg._base import Floats, Indices, Name, all_finite, counted
 from fastreg._data.encoding.effects import Factor, Number
 from fastreg._data.encoding.options import Options
 from fastreg._data.encoding.polynomials import Points
@@ -67,37 +68,50 @@ class NumberSummary:
 
 @dataclass(frozen=True)
 class LabelSummary:
-    totals: dict[Label, tuple[int, float]]  # the row count and total weight of each label that occurs
+    labels: list[Label]  # those that occur
+    row_counts: Indices  # of each
+    weights: Floats
     kind: str | None  # "text", "labels that are not text", or None if the column has no values
     declared: bool = True  # whether the dtype or the user says that these are labels
     order: tuple[Label, ...] | None = None
 
+    @classmethod
+    def of_gaps(cls, n_rows: int, weight: float) -> "LabelSummary":
+        count = min(n_rows, 1)
+        return cls([None] * count, np.full(count, n_rows), np.full(count, weight), None)
+
     @property
     def counts(self) -> dict[Label, int]:
-        return {label: count for label, (count, _) in self.totals.items()}
+        return dict(zip(self.labels, self.row_counts.tolist(), strict=True))
 
     def with_gaps(self, n_rows: int, weight: float) -> "LabelSummary":
-        return self.merge(replace(self, totals={None: (n_rows, weight)})) if n_rows else self
+        return self.merge(replace(self.of_gaps(n_rows, weight), order=self.order))
 
     def merge(self, other: "LabelSummary") -> "LabelSummary":
-        totals = dict(self.totals)
-        for label, (count, weight) in other.totals.items():
-            known_count, known_weight = totals.get(label, (0, 0.0))
-            totals[label] = known_count + count, known_weight + weight
+        places = dict(zip(self.labels, range(len(self.labels)), strict=True))
+        theirs = [places.setdefault(label, len(places)) for label in other.labels]
+        counts, weights = (
+            np.pad(own, (0, len(places) - len(own))) for own in (self.row_counts, self.weights)
+        )
+        counts[theirs] += other.row_counts
+        weights[theirs] += other.weights
         order = self.order if self.order == other.order else None
-        return LabelSummary(totals, self.kind, self.declared and other.declared, order)
+        return LabelSummary(list(places), counts, weights, self.kind, self.declared and other.declared, order)
 
     def compressed(self) -> "LabelSummary":
         return self
 
     def variable(self, name: Name, options: Options, drop_first: bool) -> Factor:
-        present = [own for own in self.order or self.totals if own is not None and own in self.totals]
+        present: list[Any] = [label for label in self.labels if label is not None]
         if self.order is None:
-            present.sort(key=lambda label: (isinstance(label, str), label))
-        levels = (*present, None) if None in self.totals else tuple(present)
-        weights = [self.totals[level][1] for level in levels]
-        total = math.fsum(weights)
-        shares = tuple(weight / total for weight in weights) if options.unseen == "average" else None
+            present.sort()
+        else:
+            present = list(filter(set(present).__contains__, self.order))
+        levels = (*present, None) if len(present) < len(self.labels) else tuple(present)
+        shares = None
+        if options.unseen == "average":
+            by_label = dict(zip(self.labels, (self.weights / math.fsum(self.weights)).tolist(), strict=True))
+            shares = tuple(map(by_label.__getitem__, levels))
         return Factor(name, levels, 0 if drop_first else None, shares)
 
 
@@ -126,10 +140,12 @@ def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, optio
 def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
     counts = np.bincount(column.codes, minlength=len(column.labels))
     totals = counts * 1.0 if weights is None else np.bincount(column.codes, weights, len(column.labels))
-    rows = zip(column.labels, counts.tolist(), totals.tolist(), strict=True)
+    occurs = counts > 0
     return LabelSummary(
-        {label: (count, total) for label, count, total in rows if count},
-        "text" if any(isinstance(label, str) for label in column.labels) else "labels that are not text",
+        list(compress(column.labels, occurs.tolist())),
+        counts[occurs],
+        totals[occurs],
+        "text" if str in set(map(type, column.labels)) else "labels that are not text",
         column.origin != "text",
         tuple(label for label in column.labels if label is not None) if column.origin == "ordered" else None,
     )
@@ -152,5 +168,5 @@ def merged(name: Name, first: ColumnSummary, second: ColumnSummary) -> ColumnSum
     require_same_kind(name, first, second)
     for blank, other in ((first, second), (second, first)):
         if isinstance(blank, LabelSummary) and blank.kind is None:
-            return other.with_gaps(*blank.totals.get(None, (0, 0.0)))
+            return other.with_gaps(int(blank.row_counts.sum()), float(blank.weights.sum()))
     return first.merge(second)  # type: ignore[arg-type]

@@ -152,7 +152,9 @@ def lone_category(values: pd.Categorical) -> Labels:
 
 def _from_values(values: Any, origin: Origin) -> Labels:
     if len(values) > _FEW_ROWS:
-        codes, distinct = pd.factorize(values.astype(object) if values.dtype.kind == "T" else values)
+        kind = values.dtype.kind
+        # Levels end up sorted, and NumPy sorts a million numbers far sooner than Python would.
+        codes, distinct = pd.factorize(values.astype(object) if kind == "T" else values, sort=kind in "iuf")
         return _tidied(codes, distinct.tolist(), origin)
     seen: dict[Any, int] = {}
     few = [-1 if pd.isna(value) is True else seen.setdefault(value, len(seen)) for value in values.tolist()]
@@ -161,6 +163,8 @@ def _from_values(values: Any, origin: Origin) -> Labels:
 
 def _tidied(codes: Indices, distinct: list[Any], origin: Origin) -> Labels:
     """Turn pandas' code -1 and blank text into the missing label, and all others into plain values."""
+    if set(map(type, distinct)) == {int} and codes.min(initial=0) >= 0:
+        return Labels(codes, distinct, origin)
     labels = [value if type(value) is str and value.strip() else _plain_label(value) for value in distinct]
     if origin == "text" and None in labels and _are_digits(labels):
         # Cells of spaces made the reader take these numbers for text. Hiding the spaces would hide that.
