@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._base import Floats, row_blocks
+from fastreg._base import READ_COST, Floats, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_definite
 from fastreg._problem.centred import CentredDesign
@@ -29,7 +29,8 @@ def clustered(problem: Problem, fit: LeastSquares, clusters: LabelColumn, n_effe
 
     `n_effects` are the degrees of freedom of the intercept, or of the absorbed levels.
     """
-    assert isinstance(basis := fit.factor, Basis)
+    basis = fit.factor
+    assert isinstance(basis, Basis)
     assert fit.residuals is not None
     count, rank = clusters.n_levels, len(basis.kept)
     df_resid = problem.n_rows - n_effects - rank
@@ -54,16 +55,21 @@ def clustered(problem: Problem, fit: LeastSquares, clusters: LabelColumn, n_effe
 def _scores(
     design: CentredDesign, residuals: Floats, clusters: LabelColumn
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For some clusters at a time: the weighted sums of their residuals, and of the residuals times each term."""
+    """For some clusters at a time: the weighted sums of their residuals, alone and times each term."""
     from scipy.sparse import csc_array
 
     arrays = residuals, clusters.codes, np.arange(design.n_rows + 1)
     by_cluster = csc_array(arrays, shape=(clusters.n_levels, design.n_rows))
     sums, dense = by_cluster @ design.root_weights, np.empty((clusters.n_levels, design.n_dense))
-    for start in range(0, design.n_dense, _COLUMNS_AT_ONCE):
-        own = np.arange(start, min(start + _COLUMNS_AT_ONCE, design.n_dense))
-        for column, values in zip(own, design.take(own).dense_array().T, strict=True):
-            dense[:, column] = by_cluster @ values
+
+    def sum_share(share: slice) -> None:
+        for start in range(share.start, share.stop, _COLUMNS_AT_ONCE):
+            own = np.arange(start, min(start + _COLUMNS_AT_ONCE, share.stop))
+            for column, values in zip(own, design.take(own).dense_array().T, strict=True):
+                dense[:, column] = by_cluster @ values
+
+    cost = 4.0 * READ_COST * design.n_rows * design.n_dense
+    design.workers.map(sum_share, design.workers.split(design.n_dense, cost), cost)
     if design.sparse is None:
         yield sums, dense
         return

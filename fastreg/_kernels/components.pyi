@@ -1,5 +1,5 @@
+from typing import Any
+
 from fastreg._base import Indices
 
-def connected_sets(
-    first: Indices, second: Indices, n_first: int, n_second: int
-) -> tuple[Indices, Indices]: ...
+def connected_sets(first: Any, second: Any) -> tuple[Indices, Indices]: ...

@@ -199,7 +199,7 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
 
 
 def _n_solves(workload: Workload) -> float:
-    """A grid of our own often ends early. A lone lasso walks down to its alpha, and a lone ridge is polished."""
+    """Our own grids often end early. A lone lasso walks down to its alpha, and a lone ridge is polished."""
     return 0.7 * workload.n_alphas + (3 if workload.all_terms else 8)
 
 

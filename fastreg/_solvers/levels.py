@@ -5,54 +5,33 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastreg._base import (
-    EVERYTHING,
-    READ_COST,
-    ConvergenceWarning,
-    Floats,
-    Item,
-    Workers,
-    require_memory,
-    warn,
-)
+from fastreg._base import READ_COST, Floats, Item, Workers
 from fastreg._data.arguments import Arguments
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoding.design import Design
 from fastreg._data.encoding.terms import Encoding
 from fastreg._kernels.accumulator import CONSTANT_SHARE
 from fastreg._kernels.blas import matmul
-from fastreg._kernels.schur import SchurComplement
-from fastreg._kernels.schur_solver import SchurSolver
 from fastreg._problem.centred import CentredRows
 from fastreg._problem.moments import moments_of
-from fastreg._problem.sparse_gram import SparseGram
 from fastreg._problem.within import WithinProblem, WithinRows
-from fastreg._solvers import costs
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
-_LEAST_GAIN = 1e-20  # of a column's squares: where an iterative solve stops
-_SOLVED_SHARE = 1e-8  # of a column's norm: what such a solve may leave that the levels explain
 _MOSTLY_EXPLAINED = 1e-4  # a column with less of its squares left is swept again, to keep its digits
 
-_Solve: TypeAlias = Callable[[Floats, float], Floats]  # a column's sums by level and squares, to its effects
+Solve: TypeAlias = Callable[[Floats, float], Floats]  # a column's sums by level and squares, to its effects
 
 
 class Levels:
-    """Weighted dummies of one label column, or of several. None is empty."""
+    """The weighted dummies of one label column, and their squares. No level is empty."""
 
-    def __init__(self, matrix: "csr_array", is_disjoint: bool, workers: Workers) -> None:
-        self.matrix, self.workers, self._gram = matrix, workers, None
-        self.squares = np.bincount(matrix.indices, np.square(matrix.data), matrix.shape[1])
-        if not is_disjoint:
-            design = Design(np.empty((matrix.shape[0], 0)), matrix)
-            border = np.column_stack([np.zeros(len(self.squares)), self.squares])
-            self._gram = SparseGram.of(design, np.ones(design.n_rows), np.zeros((1, 1)), border, workers)
+    accuracy = 0.0  # as a share of a column's norm: what `sweep_out` may leave that the levels explain
+    _passes = 5.0  # over the dummies, that a column costs
 
-    @property
-    def accuracy(self) -> float:
-        return 0.0 if self._gram is None else _SOLVED_SHARE
+    def __init__(self, matrix: "csr_array", squares: Floats, workers: Workers) -> None:
+        self.matrix, self.squares, self.workers = matrix, squares, workers
 
     def sweep_out(self, columns: list[Floats]) -> Floats:
         """Take the levels' effects out of each column, in place. Returns them, levels by columns."""
@@ -61,26 +40,18 @@ class Levels:
     def explain(self, sparse: "csc_array") -> tuple[Any, Floats]:
         """The effects in some sparse columns, levels by columns, and the cross-products that they explain."""
         sides = (self.matrix.T @ sparse).tocsc()
-        if (gram := self._gram) is None:
-            effects = sides.multiply(1 / self.squares[:, None]).tocsr()
-            return effects, (sides.T @ effects).toarray()
-        purpose = f"The absorbed effects in {sides.shape[1]:,} dummies"
-        require_memory(32.0 * sides.shape[0] * sides.shape[1], purpose, "Absorb their columns too.")
-        sides, squares = sides.T.toarray(), sparse.power(2).sum(axis=0)
-        effects = self._for_each(lambda solve, own: solve(*own), list(zip(sides, squares, strict=True)))
-        # With this correction, the solves' errors count only in their squares.
-        missed = sides - gram.times(EVERYTHING, effects.T)
-        return effects, matmul(sides, effects) + matmul(effects.T, missed.T)
+        effects = sides.multiply(1 / self.squares[:, None]).tocsr()
+        return effects, (sides.T @ effects).toarray()
 
-    def _for_each(self, task: Callable[[_Solve, Item], Floats], items: list[Item]) -> Floats:
+    def _for_each(self, task: Callable[[Solve, Item], Floats], items: list[Item]) -> Floats:
         def run_share(share: slice) -> list[Floats]:
             solve = self._solver()
             return [task(solve, item) for item in items[share]]
 
-        cost = len(items) * self.matrix.nnz * READ_COST * (5.0 if self._gram is None else 50.0)
+        cost = len(items) * self.matrix.nnz * READ_COST * self._passes
         return np.concatenate(self.workers.map(run_share, self.workers.split(len(items), cost), cost)).T
 
-    def _sweep_out(self, solve: _Solve, column: Floats) -> Floats:
+    def _sweep_out(self, solve: Solve, column: Floats) -> Floats:
         total, squares = np.zeros(len(self.squares)), _squares(column)
         for _ in range(2):
             effects = solve(self.matrix.T @ column, squares)
@@ -90,22 +61,9 @@ class Levels:
                 break
         return total
 
-    def _solver(self) -> _Solve:
+    def _solver(self) -> Solve:
         """For one thread."""
-        if (gram := self._gram) is None:
-            return lambda side, _: side / self.squares
-        solver = SchurSolver(SchurComplement(gram, *costs.core_and_runs(gram, False)), self.workers.control)
-        solver.free_every_term()
-
-        def solve(side: Floats, squares: float) -> Floats:
-            effects, gain = solver.least_squares(side, _LEAST_GAIN * squares)
-            if not (gain <= _SOLVED_SHARE**2 * squares or self.workers.control.cancelled):
-                warn(
-                    "The absorbed effects did not converge: the levels are weakly linked.", ConvergenceWarning
-                )
-            return effects
-
-        return solve
+        return lambda side, _: side / self.squares
 
 
 class Within(NamedTuple):

@@ -4,7 +4,7 @@ The levels' coefficients, their errors and the aliased terms all follow from the
 Vectors over the terms have the intercept first, and then the terms in their own order.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def eliminating_least_squares(problem: Problem, positions: Indices | None) -> Le
     costs.ran(Method.ELIMINATION)
     split = _Split(problem, as_indices(EVERYTHING if positions is None else positions, problem.n_terms) + 1)
     fit = least_squares(split.within.problem, split.others.argsort().argsort())
-    assert isinstance(basis := fit.factor, Basis)
+    basis = cast(Basis, fit.factor)
     coefs = split.lifted(fit.coefs.T)
     coefs[split.levels] += split.within.in_targets
     # The covariance for unit noise is diag(variances) + root @ root.T.
@@ -81,7 +81,7 @@ class _Split:
                 np.append(0, self.others),
             )
         sparse = block[:, others[n_dense:] - n_dense] if len(others) > n_dense else None
-        eliminated = Levels(block[:, levels - n_dense].tocsr(), True, problem.workers)
+        eliminated = Levels(block[:, levels - n_dense].tocsr(), self.level_squares, problem.workers)
         self.within = within(eliminated, dense, sparse, problem.rows.targets(), rounding)
         self.centres, self.norms = (
             np.zeros(problem.n_terms + 1),
