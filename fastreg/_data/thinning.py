@@ -1,4 +1,4 @@
-"""Moves number columns that are nearly all zeros, such as counts or ready-made dummies, to the sparse block."""
+"""Moves columns that are nearly all zeros, such as counts or ready-made dummies, to the sparse block."""
 
 from typing import Any
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from fastreg._base import Workers, invalid
@@ -68,18 +69,16 @@ class LinearRegression(Incremental):
 
     @property
     def effects_(self) -> dict[Any, Any]:
-        """dict: For each absorbed column, a Series of effects by level. Several targets make it a DataFrame."""
-        info, tables, start = self._fitted.info, {}, 0
+        """dict: For each absorbed column, its effects by level: a Series, or a DataFrame by target."""
+        (info, fits), tables, start = (self._fitted.info, self._fitted.fits), {}, 0
         for factor in info.encoding.absorbed:
             own = slice(start, start := start + len(factor.levels))
-            values = self._by_target(lambda fit, own=own: fit.absorbed.effects[own]).T.copy()
-            levels = pd.Index(factor.levels, object if None in factor.levels else None, name=factor.name)
-            is_one = info.single_target
-            tables[factor.name] = (
-                pd.Series(values, levels, name="effect")
-                if is_one
-                else pd.DataFrame(values, levels, info.targets)
+            levels = pd.Index(
+                list(factor.levels), object if None in factor.levels else None, name=factor.name
             )
+            values = np.transpose([fit.absorbed.effects[own] for fit in fits if fit.absorbed])
+            table = pd.DataFrame(values, levels, ["effect"] if info.single_target else info.targets)
+            tables[factor.name] = table["effect"] if info.single_target else table
         return tables
 
     def _request(self, given: dict[str, Any]) -> Request:

@@ -1,7 +1,8 @@
 """Standard errors that allow the errors of a cluster's rows to be correlated (Liang and Zeger, 1986)."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def clustered(problem: Problem, fit: LeastSquares, clusters: LabelColumn, n_effe
         meat = np.zeros((rank + 1, rank + 1))
         for sums, scores in _scores(problem.rows.design, residuals, clusters):
             own = np.column_stack([sums, matmul(scores[:, columns], slopes)])
-            meat += factor * problem.workers.run(lambda own=own: matmul(own.T, own), own.size * rank)
+            meat += factor * problem.workers.run(partial(matmul, own.T, own), own.size * rank)
         errors = np.sqrt(np.maximum(np.einsum("ij,ij->i", matmul(bread, meat), bread), 0))
         errors[np.isnan(fit.unit_errors)] = np.nan
         f = _wald(meat[1:, 1:], coordinates) / rank if 0 < rank < count and df_resid > 0 else np.nan
@@ -59,7 +60,7 @@ def _scores(
     from scipy.sparse import csc_array
 
     arrays = residuals, clusters.codes, np.arange(design.n_rows + 1)
-    by_cluster = csc_array(arrays, shape=(clusters.n_levels, design.n_rows))
+    by_cluster: Any = csc_array(arrays, shape=(clusters.n_levels, design.n_rows))
     sums, dense = by_cluster @ design.root_weights, np.empty((clusters.n_levels, design.n_dense))
 
     def sum_share(share: slice) -> None:

@@ -64,7 +64,10 @@ def fit_statistics(
     df: tuple[int, int, int],
     clustered: Clustered | None,
 ) -> FitStatistics:
-    """`within` is what any absorbed effects leave of the `total`. `df` are the total's, model's and residuals'."""
+    """`within` is what any absorbed effects leave of the `total`.
+
+    `df` are those of the total, the model and the residuals.
+    """
     from scipy.special import fdtrc
 
     df_total, df_model, df_resid = df

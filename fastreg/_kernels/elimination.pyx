@@ -74,7 +74,7 @@ cdef class EliminatingDescent(Descent):
         return not is_free(self.coefs[term], penalty) and abs(self.violation_of(term)) > penalty.rounding
 
     cdef bint admit_entrants(self) noexcept nogil:
-        """Coordinate steps, if any term wants to leave zero or a bound. Of two copies, only the first does."""
+        """Coordinate steps, if any term wants to leave zero or a bound. Of copies, only the first does."""
         cdef Py_ssize_t term, size = self.quadratic.size, n_entrants = 0
         cdef double* uncentred = self.gram_form.uncentred
         cdef double curvature, neg_gradient, value
@@ -142,7 +142,7 @@ cdef class EliminatingDescent(Descent):
         return n_changes if l1_total else 0
 
     cdef inline double damping_of(self, Py_ssize_t term, double typical_l1_squared) noexcept nogil:
-        """Against rounding; and against a leap past the disjoint terms' breakpoints, which the Hessian ignores.
+        """Against rounding; and against leaps past the disjoint terms' breakpoints, unseen by the Hessian.
 
         The latter fades with the violation, as in the method of Levenberg and Marquardt.
         """
@@ -156,19 +156,21 @@ cdef class EliminatingDescent(Descent):
     cdef void allow(self, double tolerance, double l1_total) noexcept nogil:
         """Work out the violations that leave the duality gap within the tolerance, or the solve exact."""
         cdef Py_ssize_t i
-        cdef double gap = tolerance * self.quadratic.total_squares / 2, l1_share = tolerance / 20, l2_share = 0
+        cdef double gap = tolerance * self.quadratic.total_squares / 2
+        cdef double l1_share = tolerance / 20, l2_share = 0, allowed
         cdef TermPenalty* penalty
         if not self.exact:
-            l1_share, l2_share = min(gap / (3 * l1_total), sqrt(tolerance) / 2), gap / (50 * self.hessian.count)
+            l1_share = min(gap / (3 * l1_total), sqrt(tolerance) / 2)
+            l2_share = gap / (50 * self.hessian.count)
         for i in range(self.hessian.count):
             penalty = &self.penalties[self.hessian.terms[i]]
-            self.solver.allowed[self.hessian.terms[i]] = (penalty.rounding / 16 + l1_share * penalty.l1) ** 2 + (
-                0 if penalty.l1 else l2_share * penalty.l2
-            )
+            allowed = (penalty.rounding / 16 + l1_share * penalty.l1) ** 2
+            allowed += 0 if penalty.l1 else l2_share * penalty.l2
+            self.solver.allowed[self.hessian.terms[i]] = allowed
         self.solver.allowed[self.quadratic.size] = INFINITY
 
     cdef double projected_length(self, double unblocked) noexcept nogil:
-        """How far to go with each term stopped at its breakpoint; 0 if stopping all at the first gains more."""
+        """How far to go with each term stopped at its breakpoint. 0 if the first one should stop all."""
         cdef Py_ssize_t i, term
         cdef double removed = 0, slope, curvature, length, gain = self.hessian.dot(self.violations, self.step)
         for i in range(self.hessian.count):
@@ -181,16 +183,15 @@ cdef class EliminatingDescent(Descent):
         curvature = self.hessian.multiply(self.direction, self.image)
         length = min(slope / curvature, 1.0)
         length = 1 if length > 0.7 else length
-        if slope > 0 and length * (2 * slope - length * curvature) > max(unblocked * (2 - unblocked), 0.3) * gain:
-            return length
-        return 0
+        gain *= max(unblocked * (2 - unblocked), 0.3)
+        return length if slope > 0 and length * (2 * slope - length * curvature) > gain else 0
 
     cdef bint search_line(self, double length) noexcept nogil:
         """Move towards the coefficients in `direction`. True if the first length stood.
 
         The step holds the disjoint terms' signs fixed, so it overshoots if many of them change.
         """
-        cdef double low = 0, high = length, low_slope = self.slope(), high_slope = 0, slope
+        cdef double low = 0, high = length, low_slope = self.slope(), high_slope = 0, slope, end
         cdef double flat = 0.3 * abs(low_slope)
         cdef Py_ssize_t i, term, trial = 0
         for i in range(self.hessian.count):
@@ -199,7 +200,8 @@ cdef class EliminatingDescent(Descent):
         for trial in range(MOST_TRIALS):
             for i in range(self.hessian.count):
                 term = self.hessian.terms[i]
-                self.coefs[term] = self.direction[term] - (1 - length) * (self.direction[term] - self.start[term])
+                end = self.direction[term]
+                self.coefs[term] = end - (1 - length) * (end - self.start[term])
             self.gram_form.sweep(self.penalties)
             slope = self.slope()
             if slope >= -flat and (trial == 0 or slope <= flat) or not low_slope > 0:
@@ -215,8 +217,10 @@ cdef class EliminatingDescent(Descent):
         """How fast the objective falls along the line, on which no term changes its sign."""
         cdef Py_ssize_t i, term
         cdef double total = 0, pull
+        cdef TermPenalty* penalty
         for i in range(self.hessian.count):
             term = self.hessian.terms[i]
-            pull = self.penalties[term].l2 * self.coefs[term] + copysign(self.penalties[term].l1, self.start[term])
+            penalty = &self.penalties[term]
+            pull = penalty.l2 * self.coefs[term] + copysign(penalty.l1, self.start[term])
             total += (self.gram_form.uncentred[term] - pull) * (self.direction[term] - self.start[term])
         return total

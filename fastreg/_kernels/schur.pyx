@@ -121,7 +121,8 @@ cdef class SchurComplement:
     def __init__(self, gram, core, runs):
         cdef Py_ssize_t size = len(gram.diagonal)
         self.owners, self.gram, self.diagonal = gram.arrays, as_compressed(gram.arrays), gram.diagonal
-        self.first_disjoint, self.end_disjoint, self.n_core = gram.disjoint.start, gram.disjoint.stop, len(core)
+        self.first_disjoint, self.end_disjoint = gram.disjoint.start, gram.disjoint.stop
+        self.n_core = len(core)
         places = np.full(size, -1, np.intp)
         places[core] = np.arange(len(core))
         self.order = np.append(core, gram.others[places[gram.others] < 0])

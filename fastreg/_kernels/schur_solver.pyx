@@ -77,5 +77,6 @@ cdef class SchurSolver:
             self.solve(0, floor, 1000 + 20 * matrix.count)
             memcpy(&coefs[0], self.solution, size * sizeof(double))
             for term in range(matrix.first_disjoint, matrix.end_disjoint):
-                coefs[term] = (side[term] - sparse_dot(matrix.gram, term, self.solution)) * matrix.inverses[term]
+                coefs[term] = side[term] - sparse_dot(matrix.gram, term, self.solution)
+                coefs[term] *= matrix.inverses[term]
         return coefs.base, self.decrement

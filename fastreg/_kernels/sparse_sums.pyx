@@ -81,7 +81,7 @@ def sum_border(by_row, Py_ssize_t n_columns, data, rows, const double[::1] centr
 
 @cython.final
 cdef class GramWriter:
-    """Writes the matrix row by row. `capacity` bounds its entries, and memory past the last is not touched."""
+    """Writes the matrix row by row. `capacity` bounds its entries, and unused memory is not touched."""
 
     cdef Py_ssize_t[::1] starts
     cdef int[::1] indices

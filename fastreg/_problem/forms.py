@@ -46,8 +46,8 @@ class Problem(ABC):
         self.weight, self.n_rows, self.correlations = weight, n_rows, correlations
         self.means, self.squares, self.n_terms = means, squares, correlations.shape[-1]
         self.term_squares, self.target_squares = squares[..., : self.n_terms], squares.T[self.n_terms :]
-        self.fit_intercept, self.workers, self._find_precisions, self.has_all_rows = context[:4]
-        self.has_many_levels = context.has_many_levels
+        self.fit_intercept, self.workers, self._context = context.fit_intercept, context.workers, context
+        self.has_all_rows, self.has_many_levels = context.has_all_rows, context.has_many_levels
 
     @abstractmethod
     def gram_on(self, columns: Selection) -> Floats:
@@ -102,7 +102,7 @@ class Problem(ABC):
     def storage_rounding(self) -> Floats:
         """For each term, the norm of what a dtype narrower than float64 may have rounded away."""
         mean_norms = (self.means.T[: self.n_terms] * self.weight**0.5).T
-        return self._find_precisions() * np.hypot(np.sqrt(self.term_squares), mean_norms)
+        return self._context.find_precisions() * np.hypot(np.sqrt(self.term_squares), mean_norms)
 
 
 class GramProblem(Problem):

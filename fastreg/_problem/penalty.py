@@ -9,7 +9,7 @@ from fastreg._base import Floats, Indices, Mask
 from fastreg._base.types import Standardize
 
 _UNBOUNDED = np.array([[-np.inf], [np.inf]])
-# That of a balanced dummy. Scaled by its own variance, a rare level would be nearly free to memorise its rows.
+# That of a balanced dummy. Scaled by its own variance, a rare level could nearly memorise its rows.
 _DUMMY_VARIANCE = 0.25
 
 

@@ -177,7 +177,7 @@ class SparseGramProblem(Problem):
 
         def as_dense(workers: Workers) -> Problem:
             zeros, products = np.zeros(len(squares)), np.vstack([gram.centred(EVERYTHING), correlations])
-            moments = Moments(np.float64(weight), zeros, zeros, squares, products)
+            moments = Moments(np.array(weight), zeros, zeros, squares, products)
             return GramProblem(moments, n_rows, Context(True, workers), no_rows)
 
         return as_dense
@@ -196,4 +196,4 @@ def _weights_in(data: Dataset) -> Floats:
     if data.rows is EVERYTHING:
         return np.ones(n_rows) if weights is None else weights
     counts = np.bincount(as_indices(data.rows, n_rows), minlength=n_rows)
-    return counts * (1.0 if weights is None else weights)
+    return counts.astype(np.float64) if weights is None else counts * weights

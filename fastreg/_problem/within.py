@@ -59,7 +59,7 @@ class WithinDesign(CentredDesign):
 
 
 class WithinRows(CentredRows):
-    """Of a dataset whose rows are already weighted, and whose dense columns and targets are already within."""
+    """Of a dataset whose rows are already weighted, and whose dense columns and targets are within."""
 
     is_stored = False
 

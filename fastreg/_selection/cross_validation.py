@@ -45,7 +45,9 @@ class CVCurve:
 
     def extended(self, more: "CVCurve") -> "CVCurve":
         mse, se = np.hstack([self.mse, more.mse]), np.hstack([self.se, more.se])
-        by_fold = None if more.by_fold is None else np.dstack([self.by_fold, more.by_fold])
+        by_fold = None
+        if self.by_fold is not None and more.by_fold is not None:
+            by_fold = np.dstack([self.by_fold, more.by_fold])
         return CVCurve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap), by_fold)
 
     def first(self, count: int) -> "CVCurve":
@@ -56,7 +58,7 @@ class CVCurve:
     def has_risen(self) -> bool:
         """Whether every row rose at each step over the last few alphas, and is clearly above the best."""
         (row, point), alphas = self.best(), self.path.alphas
-        since = min(np.count_nonzero(alphas >= _RISING_SPAN * alphas[-1]) - 1, len(alphas) - 4)
+        since = min(int((alphas >= _RISING_SPAN * alphas[-1]).sum()) - 1, len(alphas) - 4)
         if self.by_fold is None or since < point or not (np.diff(self.mse[:, since:]) > 0).all():
             return False
         # Folds differ far more than alphas do, so each is compared with itself.

@@ -46,7 +46,7 @@ def absorb(problem: Problem, columns: Sequence[LabelColumn], positions: Indices 
     n_bytes = problem.n_rows * (8.0 * (n_dense + 2 * len(problem.target_squares)) + 40 * len(columns))
     require_memory(n_bytes, f"Absorbing effects in {problem.n_rows:,} rows", "Use fewer columns or rows.")
     weights = problem.rows.data.arguments.weights
-    level_weights = [np.bincount(column.codes, weights) * 1.0 for column in columns]
+    level_weights = [np.bincount(column.codes, weights).astype(np.float64) for column in columns]
     dummies = _dummies(columns, design.root_weights)
     kind = Levels if len(columns) == 1 else CrossedLevels
     levels = kind(dummies, np.concatenate(level_weights), problem.workers)

@@ -61,7 +61,7 @@ class Design:
 
     @lazy
     def run_edges(self) -> Indices:
-        """They cut the sparse block into runs of columns that share no row, as a label column's dummies do."""
+        """They cut the sparse block into runs of columns that share no row, as one column's dummies do."""
         return disjoint_runs(self.by_row, self.n_sparse)
 
     @lazy

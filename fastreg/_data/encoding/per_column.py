@@ -90,9 +90,8 @@ class LabelSummary:
     def merge(self, other: "LabelSummary") -> "LabelSummary":
         places = dict(zip(self.labels, range(len(self.labels)), strict=True))
         theirs = [places.setdefault(label, len(places)) for label in other.labels]
-        counts, weights = (
-            np.pad(own, (0, len(places) - len(own))) for own in (self.row_counts, self.weights)
-        )
+        room = 0, len(places) - len(self.labels)
+        counts, weights = np.pad(self.row_counts, room), np.pad(self.weights, room)
         counts[theirs] += other.row_counts
         weights[theirs] += other.weights
         order = self.order if self.order == other.order else None
@@ -139,12 +138,12 @@ def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, optio
 
 def summarise_labels(column: Labels, weights: Floats | None) -> LabelSummary:
     counts = np.bincount(column.codes, minlength=len(column.labels))
-    totals = counts * 1.0 if weights is None else np.bincount(column.codes, weights, len(column.labels))
+    totals = counts if weights is None else np.bincount(column.codes, weights, len(column.labels))
     occurs = counts > 0
     return LabelSummary(
         list(compress(column.labels, occurs.tolist())),
         counts[occurs],
-        totals[occurs],
+        totals[occurs].astype(np.float64),
         "text" if str in set(map(type, column.labels)) else "labels that are not text",
         column.origin != "text",
         tuple(label for label in column.labels if label is not None) if column.origin == "ordered" else None,

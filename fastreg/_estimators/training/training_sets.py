@@ -128,14 +128,15 @@ class Training(ABC):
 
 class InMemory(Training):
     def __init__(self, data: Dataset, request: Request, workers: Workers) -> None:
-        data.design = self._stored(data.design, workers)
+        if self._thins:
+            data.design = thinned(data.design, workers)
         self.encoding, self.arguments, self.positions = data.encoding, data.arguments, data.design.positions
         self.n_dropped, self.request, self.data = data.provenance.left_out.n_dropped, request, data
         has_many_levels = _has_many_levels(data.encoding) or is_thin(data.design)
         self._context = Context(request.fit_intercept, workers, data.precisions, True, has_many_levels)
         self._problem: Problem | None = None
 
-    _stored = staticmethod(thinned)
+    _thins = True
 
     def problem(self, workload: Workload) -> Problem:
         self._problem = problem_of(self.data, self._context, costs.form_for(self.data, workload))
@@ -165,7 +166,7 @@ class Batched(InMemory):
     """Many groups at once. An estimator fits them by its usual code, and gets the record of a batch."""
 
     point, solver_class = EVERYTHING, BatchSolver
-    _stored = staticmethod(lambda design, _: design)
+    _thins = False  # a batch is dense
 
     def __init__(self, data: Dataset, sizes: Indices, request: Request, workers: Workers) -> None:
         super().__init__(data, request, workers)
