@@ -23,6 +23,16 @@ def r_reference(shared):
     return json.loads((shared / "reference" / "r_reference.json").read_text())
 
 
+@pytest.fixture(scope="session")
+def r_models(shared):
+    return json.loads((shared / "reference" / "r_models.json").read_text())
+
+
+@pytest.fixture
+def wages(shared):
+    return pd.read_csv(shared / "data" / "wagepan.csv")
+
+
 @pytest.fixture
 def bigmart(shared):
     return pd.read_csv(shared / "data" / "bigmart_train.csv")

@@ -1,4 +1,4 @@
-"""Real data, against glmnet at a convergence threshold of 1e-24."""
+"""Real data, against fixest, sandwich, and glmnet at a convergence threshold of 1e-24."""
 
 import numpy as np
 import pandas as pd
@@ -80,3 +80,23 @@ def test_big_mart_errors_by_degree(bigmart_complete, r_reference):
     for degree, rmse in r_reference["bigmart_rmse_by_degree"].items():
         model = fr.Ridge(0, encoder=fr.Encoder(degree=int(degree))).fit(bent, SALES)
         assert model.evaluate(bent, SALES)["rmse"] == pytest.approx(rmse, rel=1e-9)
+
+
+@pytest.mark.parametrize(("errors", "clusters"), [("classical", None), ("by_nr", "nr")])
+def test_wages_with_people_and_years_absorbed(wages, r_models, errors, clusters):
+    reference = r_models["wages_absorbed"]
+    table = wages[[*reference["terms"], "nr", "year", "lwage"]]
+    model = fr.LinearRegression(absorb=["nr", "year"]).fit(table, "lwage", clusters=clusters)
+    summary = model.summary()
+    assert list(summary.table.index) == reference["terms"]
+    assert_allclose(summary.table["estimate"], reference["estimate"], rtol=1e-9)
+    assert_allclose(summary.table["std_error"], reference["std_error"][errors], rtol=1e-9)
+    assert_allclose([summary.r2, summary.within_r2], [reference["r2"], reference["within_r2"]], rtol=1e-9)
+    assert_allclose(model.predict(table[:5]), reference["first_predictions"], rtol=1e-9)
+
+
+def test_pooled_wages_clustered_by_person(wages, r_models):
+    table = wages[["educ", "black", "expersq", "union", "married", "year", "nr", "lwage"]]
+    model = fr.LinearRegression(encoder=fr.Encoder(categorical=["year"])).fit(table, "lwage", clusters="nr")
+    expected = r_models["wages_pooled"]["std_error"]["by_nr"]
+    assert_allclose(model.summary().table["std_error"], expected, rtol=1e-9)

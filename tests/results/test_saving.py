@@ -152,6 +152,19 @@ def test_files_of_version_1_still_load(kind):
     assert_allclose(model.predict(pd.DataFrame(expected["rows"])), expected["predictions"][kind], rtol=1e-13)
 
 
+@pytest.mark.parametrize("kind", ["Lasso", "ElasticNet", "RidgeCV", "ElasticNetCV"])
+def test_a_model_of_version_1_keeps_its_scale_for_dummies_when_refitted(kind):
+    model, table = fr.load(SAVED / f"{kind}.json"), sales()
+    assert model.standardize == model.summary().standardize == "all"
+    before, alpha = model.predict(table), model.summary().alpha
+    model = model if kind in ("Lasso", "ElasticNet") else model.set_params(alphas=[alpha])
+    if kind == "ElasticNetCV":
+        model.l1_ratio = model.l1_ratio_
+    assert_allclose(
+        model.fit(table, "sales", table["price"] if kind == "Lasso" else None).predict(table), before
+    )
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_file_is_strict_json_and_the_same_when_saved_again(kind, examples, file):
     loaded = reloaded(examples[kind], file)
