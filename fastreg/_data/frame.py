@@ -61,8 +61,8 @@ class Predictors:
         weighted = EVERYTHING if weights is None or weights.all() else np.flatnonzero(weights)
         columns: dict[Name, Column] = {}
         blank = set()
-        for name in (name for name in self.names if name not in options.exclude):
-            column = table.column(name, name in options.categorical)
+        names = [name for name in self.names if name not in options.exclude]
+        for name, column in zip(names, table.columns(names, options.categorical), strict=True):
             if column.take(weighted).is_blank():
                 # Its dtype says nothing. It has to be missing labels if other chunks hold text.
                 column = Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared")

@@ -72,6 +72,7 @@ cdef class FactoredDescent(Descent):
     cdef GramQuadratic gram_form
     cdef CholeskyFactor factor
     cdef char* in_factor
+    cdef Py_ssize_t* waiting  # the terms that want to enter
     cdef double* factored_image  # (the factored matrix) @ direction
 
     def __init__(self, GramQuadratic quadratic, Control control):
@@ -79,6 +80,7 @@ cdef class FactoredDescent(Descent):
         self.gram_form, self.factor, self.exact = quadratic, quadratic.factor, True
         self.in_factor = <char*>memset(self.scratch.allocate(quadratic.size, 1), 0, quadratic.size)
         self.factored_image = self.scratch.doubles(quadratic.size)
+        self.waiting = self.scratch.indices(quadratic.size)
         for i in range(self.factor.size):
             self.in_factor[self.factor.terms[i]] = True
 
@@ -89,9 +91,9 @@ cdef class FactoredDescent(Descent):
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil:
         cdef Py_ssize_t i, _
         # When many terms enter at once, a few sweeps remove most of the wrong ones cheaply.
-        for _ in range(min(self.step_along_terms(False) // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
+        for _ in range(min(self.admit_entrants() // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
             if not self.control.cancelled:
-                self.step_along_terms(True)
+                self.sweep()
         self.match_factor()
         for i in range(self.factor.size):
             self.violations[i] = self.violation_of(self.factor.terms[i])
@@ -101,17 +103,42 @@ cdef class FactoredDescent(Descent):
     cdef inline double violation_of(self, Py_ssize_t term) noexcept nogil:
         return kkt_violation(self.coefs[term], self.neg_gradient[term], &self.penalties[term])
 
-    cdef Py_ssize_t step_along_terms(self, bint active_too) noexcept nogil:
-        """Coordinate steps for the terms that want to leave zero or a bound. Returns how many moved."""
-        cdef Py_ssize_t term, n_moved = 0
-        cdef TermPenalty* penalty
+    cdef inline bint would_move(self, Py_ssize_t term) noexcept nogil:
+        return abs(self.violation_of(term)) > self.penalties[term].rounding
+
+    cdef Py_ssize_t admit_entrants(self) noexcept nogil:
+        """Coordinate steps for the terms that want to leave zero or a bound. Returns how many moved.
+
+        The one that gains most goes first, and takes with it the gain of those that are nearly the same.
+        """
+        cdef Py_ssize_t i, term, best, n_left, count = 0, n_moved = 0
+        cdef double gain, most
         for term in range(self.quadratic.size):
-            penalty = &self.penalties[term]
-            if active_too or not is_active(self.coefs[term], penalty):
-                if abs(self.violation_of(term)) > penalty.rounding and not self.has_earlier_copy(term):
-                    self.update(term, self.neg_gradient[term])
-                    n_moved += 1
+            if not is_active(self.coefs[term], &self.penalties[term]) and self.would_move(term):
+                self.waiting[count], count = term, count + 1
+        while count:
+            best, most, n_left = -1, -1, 0
+            for i in range(count):
+                term = self.waiting[i]
+                if self.would_move(term):
+                    gain = self.violation_of(term) ** 2 / self.quadratic.hessian_diagonal[term]
+                    if gain > most:
+                        best, most = n_left, gain
+                    self.waiting[n_left], n_left = term, n_left + 1
+            if best < 0:
+                break
+            term, count = self.waiting[best], n_left - 1
+            self.waiting[best] = self.waiting[count]
+            if not self.has_earlier_copy(term):
+                self.update(term, self.neg_gradient[term])
+                n_moved += 1
         return n_moved
+
+    cdef void sweep(self) noexcept nogil:
+        cdef Py_ssize_t term
+        for term in range(self.quadratic.size):
+            if self.would_move(term) and not self.has_earlier_copy(term):
+                self.update(term, self.neg_gradient[term])
 
     cdef bint has_earlier_copy(self, Py_ssize_t term) noexcept nogil:
         """Whether an earlier copy of this column could enter in its place, at no higher penalty.

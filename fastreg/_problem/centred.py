@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 BLOCK_ROWS = 2**17
 
 
+_CHEAP_PRODUCT = 1e7  # multiplications that take less time than setting up a sparse product
+
+
 @dataclass(slots=True)
 class CentredDesign:
     """Z = (X - centres) * root_weights[:, None]. Vectors and coefficients come and go as rows."""
@@ -137,6 +140,8 @@ class CentredDesign:
         """Z.T @ Z"""
         if self.sparse is None:
             return self.last_gram_rows(self.n_dense)
+        if self.n_rows * self.n_terms**2 <= _CHEAP_PRODUCT:
+            return matmul((columns := self.to_array()).T, columns)
         corner, centres = (self.sparse.T @ self.sparse).toarray(order="C"), self.sparse_centres
         corner -= np.outer(centres, centres * np.square(self.root_weights).sum())
         if self.n_dense == 0:

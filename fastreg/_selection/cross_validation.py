@@ -122,9 +122,9 @@ class KFold(CrossValidation):
         self._keeps |= costs.keeps_sparse_folds(self.problem, len(folds))
 
     def _score_grid(self, target: int, grid: Floats) -> CVCurve:
-        """With many levels, the smallest alphas cost the most and only overfit. So the grid may end early."""
+        """With many terms, the smallest alphas cost the most and only overfit. So the grid may end early."""
         self._has_ended = False
-        if not self.problem.has_many_levels:
+        if not costs.may_end_early(self.problem, self.solver.penalty.spec):
             return self._score(target, grid)
         self._begin_stage(len(grid))
         stride = _CHECKPOINT * costs.stretches_at_once(self.problem, self.solver.penalty.spec, _CHECKPOINT)

@@ -154,7 +154,7 @@ def _gram_pays(data: Dataset, workload: Workload) -> bool:
         return True
     if workload.n_alphas == 1 and not workload.n_folds and n_terms > 160 and data.n_targets == 1:
         return n_rows * n_terms**2 <= 1e7  # about the overhead of a few working sets
-    return n_terms <= max(800, 1.5 * n_rows)
+    return n_terms <= max(1100 + n_rows / 2, 1.5 * n_rows)
 
 
 def _gram_cost(data: Dataset, workload: Workload) -> float:
@@ -285,6 +285,12 @@ def keeps_sparse_folds(problem: Problem, n_folds: int) -> bool:
     if not isinstance(problem, SparseGramProblem):
         return False
     return fits_in_memory(4.0 * n_folds * (12 * problem.gram.n_entries + 100 * problem.n_terms))
+
+
+def may_end_early(problem: Problem, spec: PenaltySpec) -> bool:
+    """Whether a grid's smallest alphas cost so much that cross-validation should first see if they help."""
+    is_nearly_square = max(problem.n_rows / 2, 200) < problem.n_terms <= problem.n_rows
+    return problem.has_many_levels or (is_nearly_square and not spec.is_ridge)
 
 
 def stretches_at_once(problem: Problem, spec: PenaltySpec, n_alphas: int) -> int:

@@ -90,6 +90,15 @@ class LassoSolver:
         neg_gradients, _ = self.problem.neg_gradient(self.target, solution.columns, solution.coefs)
         return self._to_entry_alphas(neg_gradients)
 
+    def entry_rounding(self, solution: Solution) -> Floats:
+        """For each point, the least that the kernel allows for rounding in any term's entry alpha."""
+        return self._rounding_share * self.problem.magnitudes(self.target, solution.columns, solution.coefs)
+
+    @lazy
+    def _rounding_share(self) -> float:
+        shares = np.sqrt(self.problem.term_squares) * np.maximum(self._reciprocal_l1[0], -self._reciprocal_l1[1])
+        return GRADIENT_ROUNDING * shares.min(where=shares > 0, initial=shares.max())
+
     @lazy
     def _first_entry_alphas(self) -> Floats:
         """Given the model of the unpenalised terms alone."""

@@ -52,7 +52,9 @@ class RidgeSolver:
         """
         problem = self.problem
         if costs.direct_size(problem) <= _MOST_FOR_A_GRID if problem.has_many_levels else self.spectrum_size:
-            values = self.spectrum.significant_values
+            # The least eigenvalues of a nearly square design are tiny by chance, and cost a fold its digits.
+            values = np.sort(self.spectrum.significant_values)
+            values = values[max(len(values) // 20 - abs(problem.n_rows - problem.n_terms), 0) :]
         else:
             penalised = self.system.weights > 0
             values = self.system.squares[penalised] / self.system.weights[penalised]

@@ -2,7 +2,8 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastreg._data.tables.sparse import is_sparse, read_sparse
 
 _FEW_ROWS = 500
 _NARROW_FLOATS = ("float16", "float32")
+_MANY_COLUMNS, _MOST_COPIED_ROWS = 32, 10_000
 
 
 class Header:
@@ -72,6 +74,10 @@ class Table(ABC):
     def column(self, name: Name, as_labels: bool = False) -> Column:
         return read_column(self.values(name), name, as_labels)
 
+    def columns(self, names: Sequence[Name], labels: Container[Name]) -> list[Column]:
+        """`labels` are those to read as labels whatever their dtype."""
+        return [self.column(name, name in labels) for name in names]
+
     def empty_rows(self, candidates: Mask) -> Mask:
         """Those of the candidate rows that have no value in any column."""
         for name in self.header.names:
@@ -96,6 +102,21 @@ class _PandasTable(Table):
 
     def values(self, name: Name) -> Any:
         return unwrapped(self._frame[name])
+
+    def columns(self, names: Sequence[Name], labels: Container[Name]) -> list[Column]:
+        if len(names) < _MANY_COLUMNS or self.n_rows > _MOST_COPIED_ROWS:
+            return super().columns(names, labels)
+        # Copying short columns together costs less than asking pandas for each.
+        dtypes, by_dtype = self._frame.dtypes.tolist(), defaultdict(list)
+        for name in names:
+            by_dtype[dtypes[position := self.header.positions[name]]].append(position)
+        arrays: dict[Name, Any] = {}
+        for dtype, positions in by_dtype.items():
+            if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+                block = self._frame.iloc[:, positions].to_numpy().T
+                arrays.update(zip(map(self.header.names.__getitem__, positions), block, strict=True))
+        values = (arrays[name] if name in arrays else self.values(name) for name in names)
+        return [read_column(own, name, name in labels) for own, name in zip(values, names, strict=True)]
 
     def matrix(self, names: Sequence[Name]) -> NDArray[Any] | None:
         positions = [self.header.positions[name] for name in names]
