@@ -1,13 +1,15 @@
-"""Write docs/speed.md and its pictures from the saved results."""
+"""Write the speed pages and their pictures from the saved results."""
 
 import argparse
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
+import report_tables
 from harness import ROOT, results, wording
-from harness.plots import plot_accuracy, plot_scaling
+from harness.plots import plot_accuracy, plot_levels, plot_scaling
 from harness.results import DEFAULT_GAP, Measurement, Record, Results
+from harness.wording import markdown_table
 
 Section = dict[str, Record]
 
@@ -29,19 +31,6 @@ beforehand and in Fortran order. Paths have 100 alphas, and cross-validation has
 - **From dsyrk** is fastreg's time over that of forming `X'X` once on all cores. A single fit that needs
   only a few of the columns can get below 1x.
 - "Over N s" is a peer that was stopped at its time limit. An empty cell was not run."""
-
-
-def table(rows: Iterable[dict[str, str]]) -> str:
-    """Markdown, without the columns that are empty throughout."""
-    rows = list(rows)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    columns = [column for column in columns if any(row.get(column) for row in rows)]
-    lines = [
-        columns,
-        ["---"] * len(columns),
-        *([row.get(column) or "" for column in columns] for row in rows),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def cell(one: Measurement | None) -> str:
@@ -69,7 +58,7 @@ def rival(record: Record, within: float = float("inf")) -> str:
 
 
 def every_solver(section: Section) -> str:
-    return table(
+    return markdown_table(
         {"Job": f"`{name}`"} | {solver: cell(one) for solver, one in record.measurements.items()}
         for name, record in section.items()
     )
@@ -96,7 +85,14 @@ def speed(section: Section) -> list[str]:
     )
     if counts["not compared"]:
         headline += f" On {counts['not compared']}, fastreg or every peer has no time."
-    return [headline, table(rows), "## How it is measured", METHOD, "## Every solver", every_solver(section)]
+    return [
+        headline,
+        markdown_table(rows),
+        "## How it is measured",
+        METHOD,
+        "## Every solver",
+        every_solver(section),
+    ]
 
 
 def alone(section: Section) -> list[str]:
@@ -109,7 +105,7 @@ def alone(section: Section) -> list[str]:
         }
         for name, record in section.items()
     )
-    return [table(rows)]
+    return [markdown_table(rows)]
 
 
 def shapes(section: Section) -> list[str]:
@@ -128,7 +124,7 @@ def shapes(section: Section) -> list[str]:
         }
         for name, record in section.items()
     )
-    return [table(rows)]
+    return [markdown_table(rows)]
 
 
 def scaling(section: Section) -> list[str]:
@@ -141,10 +137,12 @@ def accuracy(section: Section) -> list[str]:
         for name, one in record.measurements.items():
             solver, _, gap = name.partition("@")
             rows[job, solver] |= {"Job": f"`{job}`", "Solver": solver, gap or "Exact": cell(one)}
-    return ["![Time against accuracy](images/accuracy.png)", table(rows.values())]
+    return ["![Time against accuracy](images/accuracy.png)", markdown_table(rows.values())]
 
 
-STUDIES: dict[str, tuple[str, str, Callable[[Section], list[str]]]] = {
+Parts = dict[str, tuple[str, str, Callable[[Section], list[str]]]]  # by section: title, introduction and body
+
+STUDIES: Parts = {
     "accuracy": ("Time against accuracy", "Each tolerance is tightened until a gap is reached.", accuracy),
     "scaling": ("Scaling with rows", "Lasso on 100 columns. Peers keep their default tolerance.", scaling),
     "shapes": (
@@ -165,6 +163,27 @@ STUDIES: dict[str, tuple[str, str, Callable[[Section], list[str]]]] = {
     "stream": ("Streams", "`LassoCV` on generated chunks. The time includes generating them.", alone),
 }
 
+TABLE_STUDIES: Parts = {
+    "more_tables": (
+        "Thirty more tables",
+        "The time of `cv.glmnet` over ours, at the default scale. In brackets, our error over its error.",
+        report_tables.more_tables,
+    ),
+    "levels": (
+        "Time against levels",
+        "Five numbers and one to three label columns, whose levels grow by a quarter at each step. There are "
+        "100,000 rows, or 500,000 for `absorb`. `LinearRegression` runs until it would pass a limit of 2 GB.",
+        report_tables.levels,
+    ),
+}
+
+# By its main section: each page's file, title, body and further parts.
+PAGES = {
+    "speed": ("speed.md", "Speed", speed, STUDIES),
+    "tables": ("speed-tables.md", "Speed on real tables", report_tables.goals, TABLE_STUDIES),
+}
+PLOTS = {"accuracy": plot_accuracy, "scaling": plot_scaling, "levels": plot_levels}
+
 
 def settings(saved: Results) -> list[str]:
     records = [record for section in saved.values() for record in section.values()]
@@ -181,16 +200,20 @@ def settings(saved: Results) -> list[str]:
 
 
 def write_report(saved: Results, docs: Path) -> None:
-    blocks = ["# Speed", *speed(saved.get("speed", {}))]
-    for name, (title, introduction, render) in STUDIES.items():
-        if name in saved:
-            blocks += [f"## {title}", introduction, *render(saved[name])]
-    blocks += ["## Command, versions and hardware", *settings(saved)]
+    """A page whose main section is not among the results is left as it is."""
     (docs / "images").mkdir(parents=True, exist_ok=True)
-    (docs / "speed.md").write_text("\n\n".join(blocks) + "\n")
-    for name, plot in (("accuracy", plot_accuracy), ("scaling", plot_scaling)):
-        if name in saved:
-            plot(saved[name], docs / f"images/{name}.png")
+    for main_section, (file, page_title, body, parts) in PAGES.items():
+        if main_section not in saved:
+            continue
+        own = {name: saved[name] for name in (main_section, *parts) if name in saved}
+        blocks = [f"# {page_title}", *body(own[main_section])]
+        for name, (title, introduction, render) in parts.items():
+            if name in own:
+                blocks += [f"## {title}", introduction, *render(own[name])]
+        blocks += ["## Command, versions and hardware", *settings(own)]
+        (docs / file).write_text("\n\n".join(blocks) + "\n")
+        for name in PLOTS.keys() & own.keys():
+            PLOTS[name](own[name], docs / f"images/{name}.png")
 
 
 def main() -> None:
@@ -203,7 +226,7 @@ def main() -> None:
     if arguments.merge:
         results.merge(results.read(results.LATEST), results.SAVED)
     saved = results.read(results.SAVED)
-    if "speed" not in saved:
+    if PAGES.keys().isdisjoint(saved):
         parser.error(
             "there are no saved results: run `pytest benchmarks --save`, or pass --merge after a run"
         )

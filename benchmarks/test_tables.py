@@ -11,16 +11,13 @@ from harness.session import entries
 from harness.tables import Panel, Source, public
 
 RATINGS = public(Source("lme4/InstEval", "y", "s d studage lectage dept", labels="s d studage lectage dept"))
-FLIGHTS = public(
-    Source(
-        "nycflights13/flights",
-        "arr_delay",
-        "dep_delay distance hour month air_time carrier origin dest tailnum",
-    )
-)
+FLIGHT_COLUMNS = "dep_delay distance hour month air_time origin dest tailnum"
+FLIGHTS = public(Source("nycflights13/flights", "arr_delay", f"{FLIGHT_COLUMNS} carrier"))
+FEWER_FLIGHTS = public(Source("nycflights13/flights", "arr_delay", FLIGHT_COLUMNS))
 GRANT_LABELS = "sponsor_code contract_value_band category_code month weekday"
 GRANTS = public(Source("modeldata/grants_other", "class", without=GRANT_LABELS))
 MEATS = public(Source("modeldata/meats", "fat", without="water protein"))
+AIRCRAFT = {"absorbed": ("origin", "dest", "tailnum"), "clusters": "tailnum"}
 PANEL = {"absorbed": ("worker", "firm", "year"), "clusters": "firm"}
 
 JOBS = [
@@ -30,9 +27,10 @@ JOBS = [
     Job("lasso_cv_flights", "default_cv", FLIGHTS, 50),
     Job("lasso_cv_grants", "default_cv", GRANTS, 5),
     Job("lasso_cv_meats", "default_cv", MEATS, 10),
-    Job("absorb_flights", "absorb", FLIGHTS, 2, absorbed=("origin", "dest", "tailnum"), clusters="tailnum"),
+    Job("absorb_flights", "absorb", FLIGHTS, 2, **AIRCRAFT),
+    Job("absorb_flights_without_carrier", "absorb", FEWER_FLIGHTS, 2, **AIRCRAFT),
     Job("absorb_workers", "absorb", Panel(1_000_000, 5), 2, **PANEL),
-    Job("absorb_workers_at_random", "absorb", Panel(1_000_000, 5, moving=1), 2, **PANEL),
+    Job("absorb_workers_at_random", "absorb", Panel(1_000_000, 5, moving=1), **PANEL),
 ]
 
 # The goals are for glmnet's own objective.
@@ -47,7 +45,7 @@ CONTENDERS = [
 
 @pytest.mark.parametrize(("job", "contender"), entries(JOBS, CONTENDERS))
 def test_tables(compare, job, contender):
-    measured = compare(job, contender).measurements
+    measured = compare(job, contender, limit=600).measurements
     if contender.role == "peer" and "fastreg" in measured:
         ours, theirs = measured["fastreg"].figures, measured[contender.name].figures
         if job.task == "absorb":

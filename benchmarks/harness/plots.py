@@ -1,4 +1,4 @@
-"""The report's two pictures."""
+"""The report's pictures."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -35,7 +35,18 @@ def plot_scaling(section: dict[str, Record], file: Path) -> None:
     _draw(panels, "Rows").savefig(file, dpi=110)
 
 
-def _draw(panels: Panels, x_label: str) -> Figure:
+def plot_levels(section: dict[str, Record], file: Path) -> None:
+    panels: Panels = defaultdict(dict)
+    for job, record in section.items():
+        estimator, n_columns, counts = job.split()
+        points = [(int(size), one.seconds) for size, one in record.measurements.items()]
+        panels[estimator][f"{n_columns} {counts}"] = points
+    figure = _draw(panels, "Levels in each column", marker=".")
+    figure.set_figwidth(15)
+    figure.savefig(file, dpi=90)
+
+
+def _draw(panels: Panels, x_label: str, marker: str = "o") -> Figure:
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     names = dict.fromkeys(name for panel in panels.values() for name in panel)
     styles = {
@@ -45,8 +56,8 @@ def _draw(panels: Panels, x_label: str) -> Figure:
     for place, (title, panel) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), place, title=title, xlabel=x_label, ylabel="Seconds")
         for name, points in panel.items():
-            axes.loglog(*zip(*sorted(points), strict=True), marker="o", **styles[name])
+            axes.loglog(*zip(*sorted(points), strict=True), marker=marker, **styles[name])
         axes.grid(alpha=0.3)
-    handles = [Line2D([], [], marker="o", label=name, **style) for name, style in styles.items()]
+    handles = [Line2D([], [], marker=marker, label=name, **style) for name, style in styles.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
     return figure

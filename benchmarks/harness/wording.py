@@ -1,6 +1,8 @@
 """Figures as text, the same in the terminal and in the report."""
 
 import math
+from collections.abc import Iterable
+from itertools import pairwise
 
 from harness.results import Measurement, Record
 
@@ -70,8 +72,35 @@ def against_baseline(record: Record, section: dict[str, Record]) -> str:
     return times and f"{times} {record.baseline}"
 
 
+def is_cliff(before: float, after: float) -> bool:
+    return not before / 2 < after < 2 * before
+
+
+def sweep(record: Record) -> dict[str, str]:
+    """Of a record whose measurements are named by their sizes."""
+    sizes, seconds = (
+        list(map(int, record.measurements)),
+        [one.seconds for one in record.measurements.values()],
+    )
+    steps = [
+        (after / before, size) for (before, after), size in zip(pairwise(seconds), sizes[1:], strict=True)
+    ]
+
+    def step(ratio: float, size: int) -> str:
+        return f"{ratio:.2f}x at {size:,}" + " (CLIFF)" * is_cliff(1, ratio)
+
+    return {
+        "First": f"{duration(seconds[0])} at {sizes[0]:,}",
+        "Last": f"{duration(seconds[-1])} at {sizes[-1]:,}",
+        "Largest step": step(*max(steps)),
+        "Smallest step": step(*min(steps)),
+    }
+
+
 def terminal_lines(name: str, section: dict[str, Record]) -> list[str]:
     record = section[name]
+    if len(record.measurements) > 1 and all(map(str.isdecimal, record.measurements)):
+        return [name, *(f"    {label:20}{text}" for label, text in sweep(record).items())]
     figures = {
         "ratio": speed_ratio(record),
         "goal": record.goal and f"{record.goal:g}x: {verdict(record)}",
@@ -91,3 +120,16 @@ def terminal_lines(name: str, section: dict[str, Record]) -> list[str]:
         ]
         lines.append(f"    {solver:20}{outcome(one):>12}   {'   '.join(filter(None, details))}".rstrip())
     return lines
+
+
+def markdown_table(rows: Iterable[dict[str, str]]) -> str:
+    """Markdown, without the columns that are empty throughout."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    columns = [column for column in columns if any(row.get(column) for row in rows)]
+    lines = [
+        columns,
+        ["---"] * len(columns),
+        *([row.get(column) or "" for column in columns] for row in rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -181,6 +181,8 @@ def _sparse_gram_cost(data: Dataset, workload: Workload, rival: float = np.inf) 
     summing = 100 * (n_entries + design.n_pairs * (n_others > design.n_dense))
     # Each alpha takes a few products, or many if there are large columns beside the one that is eliminated.
     n_products = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
+    if not workload.all_terms:  # they skip the terms that are zero
+        n_products = (n_products + 5) / 2
     solving = 12 * n_entries * (n_products + design.n_dense / 20) + 2000 * design.n_terms
     return cost + n_problems * (summing + data.n_targets * _n_solves(workload) * solving)
 
@@ -200,7 +202,7 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
 
 def _n_solves(workload: Workload) -> float:
     """Our own grids often end early. A lone lasso walks down to its alpha, and a lone ridge is polished."""
-    return 0.7 * workload.n_alphas + (3 if workload.all_terms else 8)
+    return 0.7 * workload.n_alphas + (1.5 if workload.all_terms else 8)
 
 
 def _scoring(data: Dataset, workload: Workload) -> float:
@@ -217,7 +219,7 @@ def _step_cost(n_entries: float, n_terms: int) -> float:
 def _direct_cost(size: int, n_alphas: int, n_targets: int) -> float:
     """Of ridge from a dense matrix of this side: one reduction, or a factor for each alpha."""
     factoring = 1.0 * size**3 if is_path(n_alphas) else n_alphas * size**3 / 6
-    return factoring + 6.0 * n_alphas * n_targets * size**2
+    return factoring + (6.0 * n_alphas + 8) * n_targets * size**2
 
 
 def is_path(n_alphas: int) -> bool:
@@ -230,7 +232,7 @@ def prefers_one_pass(data: Dataset, n_folds: int) -> bool:
     n_bytes = (2 * n_folds + 4) * moments_bytes(data.design.n_terms, data.n_targets)
     if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 10 * data.design.dense.nbytes):
         return False
-    merging_and_scoring = 300 * data.design.n_terms**2
+    merging_and_scoring = 50 * data.design.n_terms**2
     return n_bytes < SPARE_BYTES / 16 or pass_cost(data) > merging_and_scoring
 
 
@@ -391,9 +393,11 @@ def prefers_elimination(data: Dataset) -> bool:
         return design.sparse is not None and _choose(Method.ELIMINATION, False)
     n_others = design.n_terms - (design.disjoint.stop - design.disjoint.start)
     saved = _least_squares_cost(design.n_terms) - _least_squares_cost(n_others)
-    sweeping = (
-        3e7 + data.n_rows * 150 * (design.entries_per_row + data.n_targets) + 100 * design.n_terms * n_others
-    )
+    sweeping = 3e7 + data.n_rows * 150 * (design.entries_per_row + data.n_targets)
+    sweeping += 100 * design.n_terms * n_others
+    if n_others > design.n_dense:  # each level's row of cross-products is multiplied by itself
+        n_levels = design.n_terms - n_others
+        sweeping += 500 * design.n_pairs + 20 * n_levels * min(n_others, design.n_pairs / (4 * n_levels)) ** 2
     return _choose(Method.ELIMINATION, sweeping < saved)
 
 

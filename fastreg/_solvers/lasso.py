@@ -96,7 +96,9 @@ class LassoSolver:
 
     @lazy
     def _rounding_share(self) -> float:
-        shares = np.sqrt(self.problem.term_squares) * np.maximum(self._reciprocal_l1[0], -self._reciprocal_l1[1])
+        shares = np.sqrt(self.problem.term_squares) * np.maximum(
+            self._reciprocal_l1[0], -self._reciprocal_l1[1]
+        )
         return GRADIENT_ROUNDING * shares.min(where=shares > 0, initial=shares.max())
 
     @lazy
