@@ -4,7 +4,8 @@
 set -u
 
 peers=${FASTREG_PEERS:-$(dirname "$0")/.peers}
-python=${PYTHON:-python3}
+# Several peers have no build for the latest Python, and adelie needs NumPy 1.
+python=${PYTHON:-python3.11}
 
 from_pypi() {
     local environment=$peers/$1

@@ -21,14 +21,10 @@ def label_table(n_rows, levels, seed=0, n_numbers=2, is_uneven=False, is_nested=
 def drawn_table(seed, most_levels=150):
     """A table of any of those kinds, with its columns in any order, and its weights or None."""
     rng = np.random.default_rng([seed, 2])
-    n_rows, kind = (
-        rng.choice([60, 300, 1500]),
-        dict(zip(["is_uneven", "is_nested"], (rng.random(2) < 0.4).tolist(), strict=True)),
-    )
-    levels = sorted(np.geomspace(2, most_levels, 30).astype(int)[rng.integers(30, size=rng.integers(1, 5))])[
-        ::-1
-    ]
-    table = label_table(n_rows, levels, seed, rng.integers(0, 4), **kind)
+    n_rows, (is_uneven, is_nested) = rng.choice([60, 300, 1500]), (rng.random(2) < 0.4).tolist()
+    choices = np.geomspace(2, most_levels, 30).astype(int)
+    levels = sorted(choices[rng.integers(30, size=rng.integers(1, 5))], reverse=True)
+    table = label_table(n_rows, levels, seed, rng.integers(0, 4), is_uneven, is_nested)
     if rng.random() < 0.3:
         table["explained"] = rng.normal(size=most_levels)[
             table[f"g{rng.integers(len(levels))}"].to_numpy(int)

@@ -22,7 +22,7 @@ class Parameterised:
     """
 
     # The class whose defaults an argument of None stands for, so that `encoder__degree` can be set on it.
-    _nested: ClassVar[dict[str, type["Parameterised"]]] = {}
+    _nested: ClassVar[dict[str, type[Parameterised]]] = {}
     _parameters: ClassVar[Mapping[str, Any]] = {}  # if not empty, it gives the order of the signature
 
     def __init_subclass__(cls) -> None:

@@ -6,6 +6,8 @@ import threading
 import time
 from typing import Any
 
+lazy from tqdm import tqdm
+
 _DELAY_SECONDS = 2.0
 _NOTHING_TO_COUNT = "{desc} [{elapsed}]"
 
@@ -19,8 +21,6 @@ def _someone_is_watching() -> bool:
 @functools.cache
 def _bar_class() -> Any:
     """tqdm, without the monitor thread it leaves running or the lock that fixes how processes start."""
-    from tqdm import tqdm
-
     return type("Bar", (tqdm,), {"monitor_interval": 0, "_lock": threading.RLock()})
 
 

@@ -6,12 +6,9 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import nullcontext
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from queue import SimpleQueue
-from typing import Any, TypeAlias
-
-from fastreg._base.types import Result
+from typing import Any
 
 # Importing threadpoolctl sets this variable, which hides a clash between two OpenMP runtimes.
 _WAS_SET = "KMP_DUPLICATE_LIB_OK" in os.environ
@@ -21,7 +18,7 @@ from threadpoolctl import ThreadpoolController  # noqa: E402
 if not _WAS_SET:
     os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
 
-Counts: TypeAlias = list[tuple[Any, int]]  # libraries, each with a number of threads
+type Counts = list[tuple[Any, int]]  # libraries, each with a number of threads
 _DETACHED_NAME = "fastreg-detached"
 
 
@@ -132,7 +129,7 @@ class Pool:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._is_closed = False
 
-    def submit(self, tasks: list[Callable[[], Result]]) -> list[Future[Result]]:
+    def submit[Result](self, tasks: list[Callable[[], Result]]) -> list[Future[Result]]:
         futures: list[Future[Result]] = [Future() for _ in tasks]
         counts = counts_of_this_thread()
         for task, future in zip(tasks, futures, strict=True):
@@ -157,7 +154,7 @@ class Pool:
             del job  # and with it the task's arrays
 
 
-def start_detached(task: Callable[[], Result]) -> Future[Result]:
+def start_detached[Result](task: Callable[[], Result]) -> Future[Result]:
     """For a LAPACK call, which cannot be stopped: a thread that an interrupted fit can walk away from."""
     future: Future[Result] = Future()
     job = partial(_run, task, counts_of_this_thread(), future)
@@ -165,7 +162,7 @@ def start_detached(task: Callable[[], Result]) -> Future[Result]:
     return future
 
 
-def _run(task: Callable[[], Result], counts: Counts, future: Future[Result]) -> None:
+def _run[Result](task: Callable[[], Result], counts: Counts, future: Future[Result]) -> None:
     try:
         set_counts(counts)
         future.set_result(task())
@@ -181,12 +178,3 @@ def _wait_for_detached() -> None:
     for thread in threading.enumerate():
         if thread.name == _DETACHED_NAME:
             thread.join()
-
-
-class lazy(cached_property[Result]):
-    """A cached property without the lock that Python 3.11 shares between all instances.
-
-    That lock makes folds on different threads take turns, and deadlocks a value that waits for Dask.
-    """
-
-    lock = property(lambda _: nullcontext(), lambda *_: None)  # the setter drops the real one

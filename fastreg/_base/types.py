@@ -2,25 +2,23 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import csc_array, csr_array
 
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-Sparse: TypeAlias = "csr_array | csc_array"
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+# A dataclass's fields use these names, because it would import SciPy's to read their types.
+type ByRow = csr_array
+type ByColumn = csc_array
+type Sparse = ByRow | ByColumn
 # The starts, indices and values of a CSR or CSC matrix, as the kernels take them.
-Compressed: TypeAlias = tuple[Indices, NDArray[np.intc], Floats]
-Name: TypeAlias = Hashable  # of a column
-Selection: TypeAlias = Indices | slice  # of rows or columns
+type Compressed = tuple[Indices, NDArray[np.intc], Floats]
+type Name = Hashable  # of a column
+type Selection = Indices | slice  # of rows or columns
 EVERYTHING = slice(None)
 
 
@@ -37,16 +35,16 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
 
 
-ColumnName: TypeAlias = str | int | tuple[Hashable, ...]
-InMemoryData: TypeAlias = ArrayLike | Shaped
-Chunks: TypeAlias = Iterable[InMemoryData | tuple[InMemoryData | None, ...]]
-Data: TypeAlias = InMemoryData | Chunks | Callable[[], Chunks]
+type ColumnName = str | int | tuple[Hashable, ...]
+type InMemoryData = ArrayLike | Shaped
+type Chunks = Iterable[InMemoryData | tuple[InMemoryData | None, ...]]
+type Data = InMemoryData | Chunks | Callable[[], Chunks]
 # A value for each row, or the name of the column of X that has them. For y, also a list of names.
-RowValues: TypeAlias = InMemoryData | ColumnName | Sequence[ColumnName] | None
-Folds: TypeAlias = float | InMemoryData | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
-Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
-PerTerm: TypeAlias = ArrayLike | Mapping[Any, float] | None
-Bounds: TypeAlias = tuple[PerTerm, PerTerm] | Mapping[Any, tuple[float | None, float | None]] | None
-Standardize: TypeAlias = bool | Literal["all"]
-ShowProgress: TypeAlias = bool | Literal["auto"]
-FilePath: TypeAlias = str | os.PathLike[str]
+type RowValues = InMemoryData | ColumnName | Sequence[ColumnName] | None
+type Folds = float | InMemoryData | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+type Seed = int | np.random.Generator | np.random.RandomState | None
+type PerTerm = ArrayLike | Mapping[Any, float] | None
+type Bounds = tuple[PerTerm, PerTerm] | Mapping[Any, tuple[float | None, float | None]] | None
+type Standardize = bool | Literal["all"]
+type ShowProgress = bool | Literal["auto"]
+type FilePath = str | os.PathLike[str]

@@ -12,7 +12,6 @@ from fastreg._base.control import Control
 from fastreg._base.limits import available_cores, visible_cores
 from fastreg._base.progress import Progress
 from fastreg._base.threads import BLAS_LIMIT, Pool, start_detached
-from fastreg._base.types import Item, Result
 
 # Costs are rough counts of floating-point operations; reading a number from memory counts as 20.
 READ_COST = 20
@@ -63,7 +62,9 @@ class Workers:
         count = max(1, min(self.threads_for(cost), size, int(most)))
         return [slice(*ends) for ends in pairwise(size * share // count for share in range(count + 1))]
 
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Sequence[Item], cost: float
+    ) -> list[Result]:
         """The task's results, in order. `cost` is for all the items together."""
         self._stop_if_cancelled()
         is_negligible = cost < min(_NEGLIGIBLE_COST * len(items), _WORTH_WATCHING)
@@ -79,13 +80,13 @@ class Workers:
                 return [self._as_worker(task, items[0]), *(future.result() for future in futures)]
         return self._results(self._submit(task, items))
 
-    def run(self, task: Callable[[], Result], cost: float) -> Result:
+    def run[Result](self, task: Callable[[], Result], cost: float) -> Result:
         """One task. A long one runs on another thread, so that this one can hear Ctrl-C."""
         if cost < _NEGLIGIBLE_COST and not self.control.cancelled:
             return task()
         return self.map(call, (task,), cost)[0]
 
-    def run_lapack(self, task: Callable[[], Result], cost: float) -> Result:
+    def run_lapack[Result](self, task: Callable[[], Result], cost: float) -> Result:
         """Like run, for a factorisation that only BLAS's own threads can share out."""
         if cost < _WORTH_WATCHING:
             return self.run(task, cost)
@@ -104,7 +105,7 @@ class Workers:
         if threading.get_ident() == self._caller:
             self._progress.show(self.control.steps_done, self._total, self._unit)
 
-    def _as_worker(self, task: Callable[[Item], Result], item: Item) -> Result:
+    def _as_worker[Item, Result](self, task: Callable[[Item], Result], item: Item) -> Result:
         """A short task on the calling thread, which saves waking it again. It shares out nothing further."""
         caller, self._caller = self._caller, 0
         try:
@@ -112,12 +113,14 @@ class Workers:
         finally:
             self._caller = caller
 
-    def _submit(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Future[Result]]:
+    def _submit[Item, Result](
+        self, task: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Future[Result]]:
         if self._pool is None:
             self._pool = Pool(self._n_threads())
         return self._pool.submit([partial(task, item) for item in items])
 
-    def _results(self, futures: list[Future[Result]]) -> list[Result]:
+    def _results[Result](self, futures: list[Future[Result]]) -> list[Result]:
         pending = set(futures)
         while pending:
             finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)

@@ -33,7 +33,7 @@ class Arguments:
     def weights(self) -> Floats | None:
         return self.values.get("sample_weight")
 
-    def take(self, rows: Indices) -> "Arguments":
+    def take(self, rows: Indices) -> Arguments:
         values = {argument: own[rows] for argument, own in self.values.items()}
         return Arguments(self.targets[rows], self.target_names, self.single_target, values, self.sources)
 
@@ -51,7 +51,7 @@ class Arguments:
             return np.zeros(table.n_rows, dtype=bool)
         return table.empty_rows(np.asarray(np.isnan(self.targets).all(axis=1)))
 
-    def checked(self, rows: Indices | None) -> "Arguments":
+    def checked(self, rows: Indices | None) -> Arguments:
         """The values of these rows, or of all, which must be usable."""
         own = self if rows is None else self.take(rows)
         require_finite_targets(own.targets, own.target_names)

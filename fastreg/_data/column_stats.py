@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from fastreg._base import Floats, Item, Name, quoted
+from fastreg._base import Floats, Name, quoted
 from fastreg._data.dataset import NONE_LEFT_OUT, LeftOut
 from fastreg._data.encoding import per_column
 from fastreg._data.encoding.effects import Factor, Number, Variable, effect_of, interaction_of, pair_weights
@@ -41,7 +41,7 @@ class ColumnStats:
     dropped_for_blanks: bool = False  # whether rows were dropped for gaps in columns that may prove empty
     shifted: Name = None  # as `shifted_column` finds it. It counts if the column proves to be wholly empty
 
-    def merge(self, other: "ColumnStats") -> "ColumnStats":
+    def merge(self, other: ColumnStats) -> ColumnStats:
         self.require_same_columns(other)
         ours, theirs = self.summaries, other.summaries
         return replace(
@@ -55,7 +55,7 @@ class ColumnStats:
             shifted=other.shifted if self.shifted is None else self.shifted,
         )
 
-    def require_same_columns(self, other: "ColumnStats") -> None:
+    def require_same_columns(self, other: ColumnStats) -> None:
         ours, theirs = self.features, other.features
         if type(ours) is not type(theirs) or self.is_matrix != other.is_matrix:
             raise ValueError("Some chunks are tables and some are arrays. Give every chunk in the same form.")
@@ -71,7 +71,7 @@ class ColumnStats:
         if self.options != other.options:
             raise ValueError("The Encoder's parameters changed between chunks. Start the fit again.")
 
-    def agrees_with(self, other: "ColumnStats") -> bool:
+    def agrees_with(self, other: ColumnStats) -> bool:
         """Whether these look like two readings of the same rows, in any order."""
         self.require_same_columns(other)
         sums_agree = (_sums_agree(sums, other.sums[name], self.n_rows) for name, sums in self.sums.items())
@@ -81,10 +81,10 @@ class ColumnStats:
         labels = {name: own.counts for name, own in self._of_kind(LabelSummary) if own.counts}
         return self.n_rows, self.left_out, labels, self.sums.keys()
 
-    def _of_kind(self, kind: type[Item]) -> Iterator[tuple[Name, Item]]:
+    def _of_kind[Item](self, kind: type[Item]) -> Iterator[tuple[Name, Item]]:
         return ((name, own) for name, own in self.summaries.items() if isinstance(own, kind))
 
-    def of_other_numbers(self, features: Sequence[Name], n_rows: int) -> "ColumnStats":
+    def of_other_numbers(self, features: Sequence[Name], n_rows: int) -> ColumnStats:
         """The statistics of rows that were all finite numbers, in a form that merges with this one."""
         if isinstance(features, range):
             return ColumnStats(features, n_rows)
@@ -139,7 +139,7 @@ class ColumnStats:
             features = tuple(name for name in features if name not in blank)
         return self._encode(features, variables, coding)
 
-    def provisional(self, whole: "ColumnStats | None") -> Encoding:
+    def provisional(self, whole: ColumnStats | None) -> Encoding:
         """One chunk's encoding: its own levels, all kept, and numbers as the whole source defines them."""
         variables: dict[Name, Variable] = {}
         known = {} if whole is None else whole.summaries
@@ -172,10 +172,8 @@ class ColumnStats:
         }
 
     def _encode(self, features: Sequence[Name], variables: dict[Name, Variable], coding: Coding) -> Encoding:
-        options, absorbed = (
-            self.options,
-            tuple(cast(Factor, variables[name]) for name in self.options.absorbed),
-        )
+        options = self.options
+        absorbed = tuple(cast(Factor, variables[name]) for name in options.absorbed)
         effects = [effect_of((own,)) for name, own in variables.items() if name not in options.absorbed]
         for (first, second), weights in self.pairs.items():
             effects.append(interaction_of(variables[first], variables[second], weights, coding))

@@ -31,7 +31,7 @@ class LeftOut:
     # How many of the dropped rows have a gap in each column or argument.
     gaps: Counter[Name] = field(default_factory=Counter)
 
-    def merge(self, other: "LeftOut") -> "LeftOut":
+    def merge(self, other: LeftOut) -> LeftOut:
         counts = (self.n_weightless + other.n_weightless, self.n_dropped + other.n_dropped)
         return LeftOut(*counts, self.gaps + other.gaps)
 
@@ -121,7 +121,7 @@ class Dataset:
         """A per-row argument's values in these rows."""
         return self.arguments.values[argument][self.rows]
 
-    def sparse_block(self) -> "Sparse | None":
+    def sparse_block(self) -> Sparse | None:
         """The design's sparse columns in these rows."""
         sparse = self.design.sparse
         return sparse if sparse is None or self.rows is EVERYTHING else sparse[self.rows]
@@ -133,11 +133,11 @@ class Dataset:
             return 0.0
         return to_stored_order(self.encoding.term_precisions(by_column), self.design.positions)
 
-    def take(self, rows: Selection) -> "Dataset":
+    def take(self, rows: Selection) -> Dataset:
         rows = narrow(self.rows, rows, self.design.n_rows)
         return Dataset(self.design, self.arguments, self.encoding, self.provenance, rows)
 
-    def copied(self) -> "Dataset":
+    def copied(self) -> Dataset:
         """These rows with their targets and weights, side by side in memory of their own."""
         rows, sparse = as_indices(self.rows, self.design.n_rows), self.design.sparse
         design = Design(

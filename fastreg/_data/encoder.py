@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy import narwhals as nw
+lazy from scipy.sparse import csr_array, hstack, vstack
 
 from fastreg._base import Floats, Indices, Parameterised, Sparse, not_fitted, quoted, require_memory
 from fastreg._base.types import InMemoryData, RowValues
@@ -146,8 +148,6 @@ class Encoder(HasEncoding):
             require_memory(8 * matrix.shape[0] * matrix.shape[1], "A DataFrame of the terms", _KEEP_SPARSE)
             matrix = matrix.toarray()
         if output == "polars":
-            import narwhals as nw
-
             return nw.from_numpy(matrix, self.terms_, backend="polars").to_native()
         return pd.DataFrame(matrix, X.index if isinstance(X, pd.DataFrame) else None, self.terms_, copy=False)
 
@@ -219,18 +219,14 @@ def _with_narrow_indices(matrix: Sparse) -> Sparse:
     return matrix
 
 
-def _in_term_order(design: Design) -> "Floats | Sparse":
+def _in_term_order(design: Design) -> Floats | Sparse:
     if design.sparse is None:
         return to_term_order(design.dense, design.positions).astype(np.float64)
-    from scipy.sparse import csr_array, hstack
-
     matrix: Any = hstack([csr_array(design.dense), design.sparse], format="csr")
     return matrix if design.positions is None else to_term_order(matrix, design.positions).sorted_indices()
 
 
-def _with_left_out_rows(matrix: "Floats | Sparse", kept: Indices, n_rows: int) -> "Floats | Sparse":
-    from scipy.sparse import csr_array, vstack
-
+def _with_left_out_rows(matrix: Floats | Sparse, kept: Indices, n_rows: int) -> Floats | Sparse:
     marker = np.zeros((1, matrix.shape[1]))
     marker[0, 0] = np.nan
     rows = np.full(n_rows, len(kept))

@@ -55,7 +55,7 @@ class Predictors:
         refuse_leaked_target(table, arguments, set(names).difference(options.exclude))
         return cls(table, names, arguments, options)
 
-    def read(self) -> "ModelFrame":
+    def read(self) -> ModelFrame:
         """With every row, usable or not."""
         table, options, weights = self.table, self.options, self.arguments.weights
         weighted = EVERYTHING if weights is None or weights.all() else np.flatnonzero(weights)
@@ -89,7 +89,7 @@ class ModelFrame:
         gaps = {name: self.columns[name].missing() for name in names}
         return choose_rows(self.table, self.arguments, missing, gaps)
 
-    def usable(self, is_whole: bool) -> "ModelFrame":
+    def usable(self, is_whole: bool) -> ModelFrame:
         """With only the rows that count."""
         kept, left_out = self.usable_rows(is_whole)
         arguments, columns = self.arguments.checked(kept), self.columns

@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastreg._base import EVERYTHING, Indices, Mask, Name, Parameterised, lazy
+from fastreg._base import EVERYTHING, Indices, Mask, Name, Parameterised
 from fastreg._data.arguments import Arguments
 from fastreg._data.column_stats import column_stats_of
 from fastreg._data.dataset import NONE_LEFT_OUT, Dataset, Provenance
@@ -102,7 +103,7 @@ class Grouping:
     def batch(self, groups: Indices, encoding: Encoding) -> Dataset:
         """The groups' rows of positive weight, one group after another. No value is checked."""
         stops = self.sizes.cumsum()[groups]
-        runs = map(slice, (stops - self.sizes[groups]).tolist(), stops.tolist())
+        runs = map(slice, (stops - self.sizes[groups]).tolist(), stops.tolist(), strict=True)
         rows = np.concatenate([self._weighted_rows[run] for run in runs])
         arguments, provenance = self._arguments.take(rows), Provenance(self._table)
         part = TablePart(self._table, rows, self._header)
@@ -185,7 +186,7 @@ class Keys:
         if parts in self._groups or len(parts) != len(self.names):
             return self._groups.get(parts, UNSEEN)
         values = [np.fromiter([part], dtype=object) for part in parts]
-        return int(self._match(list(map(_labels, values, self.names)))[0])
+        return int(self._match(list(map(_labels, values, self.names, strict=True)))[0])
 
     def of_rows(self, table: Table) -> Indices:
         """Each row's group, or UNSEEN."""
@@ -195,17 +196,17 @@ class Keys:
         """The distinct keys of these rows, known or not."""
         return list(map(_shown, _distinct(self._columns(table))[1]))
 
-    def index(self, groups: Indices) -> "pd.Index[Any]":
+    def index(self, groups: Indices) -> pd.Index[Any]:
         labels = [self.labels[group] for group in groups.tolist()]
         if len(self.names) > 1:
             return pd.MultiIndex.from_tuples(labels, names=self.names)
         return pd.Index([label for (label,) in labels], name=self.names[0])
 
-    @lazy
+    @cached_property
     def _groups(self) -> dict[tuple[Label, ...], int]:
         return {labels: group for group, labels in enumerate(self.labels)}
 
-    @lazy
+    @cached_property
     def _factors(self) -> list[Factor]:
         by_column = zip(self.names, zip(*self.labels, strict=True), strict=True)
         return [Factor(name, tuple(dict.fromkeys(labels))) for name, labels in by_column]

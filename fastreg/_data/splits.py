@@ -16,7 +16,7 @@ class Partition:
     edges: Indices
 
     @classmethod
-    def from_codes(cls, codes: np.ndarray) -> "Partition":
+    def from_codes(cls, codes: np.ndarray) -> Partition:
         sizes = np.bincount(codes)
         # Narrow codes get NumPy's radix sort.
         rows = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")

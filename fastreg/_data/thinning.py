@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array, hstack
 
 from fastreg._base import READ_COST, Indices, Mask, Sparse, Workers, all_finite, row_blocks
 from fastreg._data.encoding.design import Design, densify_filled
@@ -24,8 +25,6 @@ def thinned(design: Design, workers: Workers) -> Design:
     """The same terms, or the design itself if too few of them would gain."""
     if design.n_dense < _FEWEST_COLUMNS or (moves := _nearly_empty(design.dense)) is None:
         return design
-    from scipy.sparse import hstack
-
     moved, staying = np.flatnonzero(moves), np.flatnonzero(~moves)
     block: Any = _entries(design.dense, moves, workers)
     if not all_finite(block.data):  # the dense block's own check names the column
@@ -53,8 +52,6 @@ def _nearly_empty(dense: NDArray[Any]) -> Mask | None:
 
 def _entries(dense: NDArray[Any], columns: Mask, workers: Workers) -> Sparse:
     """Some columns as a CSR array. SciPy's own conversion takes ten times as long."""
-    from scipy.sparse import csr_array
-
     is_by_column = abs(dense.strides[0]) < abs(dense.strides[1])
     lines = dense.T if is_by_column else dense
     wanted = np.broadcast_to(columns[:, None] if is_by_column else columns, lines.shape)

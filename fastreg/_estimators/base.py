@@ -89,7 +89,7 @@ class Estimator(Regressor, ABC):
         with Workers(self.n_jobs):  # for its limit on BLAS
             return predictor.predict(X)
 
-    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> "pd.Series[float]":
+    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> pd.Series[float]:
         """Measure the errors of the predictions.
 
         Parameters
@@ -127,14 +127,14 @@ class Estimator(Regressor, ABC):
     def plot(
         self,
         kind: Literal["coefficients", "cv", "path", "residuals", "fit"] | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         X: InMemoryData | None = None,
         y: RowValues = None,
         column: ColumnName | None = None,
         target: ColumnName | None = None,
         top: int | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the model with matplotlib.
 
         Parameters

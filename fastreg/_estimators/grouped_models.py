@@ -1,13 +1,14 @@
 """One fitted model for each group of a table's rows."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fastreg._base import Floats, Indices, counted, lazy, quoted, require_memory
+from fastreg._base import Floats, Indices, counted, quoted, require_memory
 from fastreg._base.types import FilePath, Shaped
 from fastreg._data.encoding.effects import UNSEEN
 from fastreg._data.groups import Keys, ReadOnce, TablePart, lacks_key
@@ -135,7 +136,7 @@ class GroupedModels(Mapping[Any, Any]):
         counts = f"{counted(len(self), 'group')} fitted, {len(self._failures):,} failed"
         return f"<GroupedModels of {type(self._template).__name__} by {quoted(self._keys.names)}: {counts}>"
 
-    @lazy
+    @cached_property
     def _info(self) -> TrainingInfo:
         """Of any one group, for what all have in common."""
         return self._cohorts[0].fitted(0).info

@@ -73,9 +73,8 @@ class LinearRegression(Incremental):
         (info, fits), tables, start = (self._fitted.info, self._fitted.fits), {}, 0
         for factor in info.encoding.absorbed:
             own = slice(start, start := start + len(factor.levels))
-            levels = pd.Index(
-                list(factor.levels), object if None in factor.levels else None, name=factor.name
-            )
+            dtype: Any = object if None in factor.levels else None
+            levels = pd.Index(factor.levels, dtype, name=factor.name)
             values = np.transpose([fit.absorbed.effects[own] for fit in fits if fit.absorbed])
             table = pd.DataFrame(values, levels, ["effect"] if info.single_target else info.targets)
             tables[factor.name] = table["effect"] if info.single_target else table

@@ -76,5 +76,5 @@ def _grouped_models(estimator: Estimator, records: list[Fitted], groups: SavedGr
     shared = {(tuple(own.info.targets), own.info.single_target) for own in records}
     require(len(shared) == 1, "the groups have different targets")
     failures = {group: reason for group, reason in enumerate(groups.failures) if reason is not None}
-    cohorts = cohorts_of(map(Members, fitted[:, None], records))
+    cohorts = cohorts_of(map(Members, fitted[:, None], records, strict=True))
     return GroupedModels(estimator, Keys(groups.by, list(groups.keys)), cohorts, failures)

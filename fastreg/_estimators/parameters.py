@@ -49,7 +49,7 @@ import re
 from collections.abc import Callable, Mapping
 from math import inf
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def _is_seed(value: Any) -> bool:
     return value is None or is_generator or (is_integer(value) and value >= 0)
 
 
-Accepted: TypeAlias = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
+type Accepted = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
 
 
 def _flag_or(word: str) -> Accepted:

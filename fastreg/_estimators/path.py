@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import csr_array
 
 from fastreg._base import EVERYTHING, Floats, require_memory
 from fastreg._base.types import Data
@@ -15,7 +16,6 @@ from fastreg._selection.criteria import information_criterion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from scipy.sparse import csr_array
 
 
 class Path:
@@ -74,9 +74,7 @@ class Path:
         return self._solution.full_coefs(EVERYTHING, n_terms)
 
     @property
-    def sparse_coefs(self) -> "csr_array":
-        from scipy.sparse import csr_array
-
+    def sparse_coefs(self) -> csr_array:
         held, n_terms = self._solution.coefs, self._info.encoding.n_terms
         points, places = np.nonzero(held)
         terms = np.arange(n_terms)[self._solution.columns][places]
@@ -108,7 +106,7 @@ class Path:
         values = np.column_stack([self.intercepts, self.coefs])
         return pd.DataFrame(values, pd.Index(self.alphas, name="alpha"), ["Intercept", *self.terms])
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, top: int | None = None) -> Axes:
         """Draw the coefficients against alpha with matplotlib.
 
         Parameters

@@ -149,7 +149,7 @@ def _numbers(given: Any, argument: str, default: float) -> Floats:
         entries = np.where(np.equal(entries, np.array(None)), default, entries)
     try:
         values = entries.astype(np.float64, casting="unsafe" if entries.dtype == object else "same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise invalid(argument, given, _FORMS[argument]) from None
     if np.isnan(values).any():
         raise ValueError(f"{argument} holds NaN. Give a number for every term.")

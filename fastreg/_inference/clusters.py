@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from fastreg._base import READ_COST, Floats, row_blocks
 from fastreg._kernels.blas import matmul
@@ -57,8 +58,6 @@ def _scores(
     design: CentredDesign, residuals: Floats, clusters: LabelColumn
 ) -> Iterator[tuple[Floats, Floats]]:
     """For some clusters at a time: the weighted sums of their residuals, alone and times each term."""
-    from scipy.sparse import csc_array
-
     arrays = residuals, clusters.codes, np.arange(design.n_rows + 1)
     by_cluster: Any = csc_array(arrays, shape=(clusters.n_levels, design.n_rows))
     sums, dense = by_cluster @ design.root_weights, np.empty((clusters.n_levels, design.n_dense))

@@ -6,6 +6,7 @@ The same code serves one fit and a batch of them. What the data does not define 
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import fdtrc, stdtr, stdtrit
 
 from fastreg._base import Floats, Indices
 from fastreg._inference.clusters import Clustered
@@ -68,8 +69,6 @@ def fit_statistics(
 
     `df` are those of the total, the model and the residuals.
     """
-    from scipy.special import fdtrc
-
     df_total, df_model, df_resid = df
     sigma = (residual_squares / df_resid) ** 0.5 if df_resid else np.nan
     explained = max(within - residual_squares, 0) if df_model else 0.0
@@ -85,8 +84,6 @@ def fit_statistics(
 
 def coefficient_tests(estimates: Floats, errors: Floats, df: int, confidence: float) -> dict[str, Floats]:
     """The columns of the coefficient table, over the intercept and the terms."""
-    from scipy.special import stdtr, stdtrit
-
     with np.errstate(divide="ignore", invalid="ignore"):
         t = estimates / errors
     margins = -stdtrit(df, (1 - confidence) / 2) * errors if df else np.nan

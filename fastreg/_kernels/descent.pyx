@@ -89,11 +89,12 @@ cdef class FactoredDescent(Descent):
         memset(self.in_factor, 0, self.quadratic.size)
 
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil:
-        cdef Py_ssize_t i, _
+        # Few entrants suit a short step along a path. A solve that is still going on needs them all.
+        cdef Py_ssize_t i, _, n_entrants = self.admit_best() if predict_drops else self.sweep(False)
         # When many terms enter at once, a few sweeps remove most of the wrong ones cheaply.
-        for _ in range(min(self.admit_entrants() // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
+        for _ in range(min(n_entrants // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
             if not self.control.cancelled:
-                self.sweep()
+                self.sweep(True)
         self.match_factor()
         for i in range(self.factor.size):
             self.violations[i] = self.violation_of(self.factor.terms[i])
@@ -106,7 +107,7 @@ cdef class FactoredDescent(Descent):
     cdef inline bint would_move(self, Py_ssize_t term) noexcept nogil:
         return abs(self.violation_of(term)) > self.penalties[term].rounding
 
-    cdef Py_ssize_t admit_entrants(self) noexcept nogil:
+    cdef Py_ssize_t admit_best(self) noexcept nogil:
         """Coordinate steps for the terms that want to leave zero or a bound. Returns how many moved.
 
         The one that gains most goes first, and takes with it the gain of those that are nearly the same.
@@ -134,11 +135,15 @@ cdef class FactoredDescent(Descent):
                 n_moved += 1
         return n_moved
 
-    cdef void sweep(self) noexcept nogil:
-        cdef Py_ssize_t term
+    cdef Py_ssize_t sweep(self, bint active_too) noexcept nogil:
+        """The same in the terms' own order."""
+        cdef Py_ssize_t term, n_moved = 0
         for term in range(self.quadratic.size):
-            if self.would_move(term) and not self.has_earlier_copy(term):
-                self.update(term, self.neg_gradient[term])
+            if active_too or not is_active(self.coefs[term], &self.penalties[term]):
+                if self.would_move(term) and not self.has_earlier_copy(term):
+                    self.update(term, self.neg_gradient[term])
+                    n_moved += 1
+        return n_moved
 
     cdef bint has_earlier_copy(self, Py_ssize_t term) noexcept nogil:
         """Whether an earlier copy of this column could enter in its place, at no higher penalty.

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from fastreg._base import Control, Floats
 from fastreg._kernels.quadratic import Quadratic
@@ -7,7 +6,7 @@ from fastreg._kernels.quadratic import Quadratic
 CLOSE_FIT_SHARE: float
 GRADIENT_ROUNDING: float
 
-_Fits: TypeAlias = tuple[Floats, Floats, Floats, Floats]
+type _Fits = tuple[Floats, Floats, Floats, Floats]
 
 class PathSolver:
     def __init__(

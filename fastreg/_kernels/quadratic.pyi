@@ -1,10 +1,8 @@
-from typing import TypeAlias
-
 from fastreg._base import Floats, Sparse
 from fastreg._base.types import Compressed
 from fastreg._kernels.factor import CholeskyFactor
 
-_Statistics: TypeAlias = tuple[Floats, float, Floats]
+type _Statistics = tuple[Floats, float, Floats]
 
 def compressed(matrix: Sparse) -> Compressed: ...
 

@@ -24,7 +24,7 @@ cdef Strided as_strided(array) except *:
 
 
 cdef as_places(places):
-    """A slice, or indices as the kernels read them. NumPy 1 on Windows makes them 32 bits wide."""
+    """A slice, or indices as the kernels read them."""
     return places if isinstance(places, slice) else np.ascontiguousarray(places, dtype=np.intp)
 
 

@@ -38,7 +38,9 @@ class ProblemBatch(GramProblem):
 
     def all_residuals(self, coefs: Floats) -> tuple[Floats, Floats]:
         """Each problem's residuals are padded with zeros, to the length of the longest."""
-        residuals, sums = map(np.array, zip(*map(self._residuals, range(len(coefs)), coefs), strict=True))
+        residuals, sums = map(
+            np.array, zip(*map(self._residuals, range(len(coefs)), coefs, strict=True), strict=True)
+        )
         return residuals, self._centred_squares(residuals, sums)
 
     def _residuals(self, target: int, coefs: Floats) -> tuple[Floats, Floats]:

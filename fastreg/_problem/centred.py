@@ -5,21 +5,19 @@ Residuals from the rows keep the digits that cross-products lose by squaring.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base import EVERYTHING, READ_COST, Floats, Selection, Workers, lazy, narrow, require_memory
+from fastreg._base import EVERYTHING, READ_COST, Floats, Selection, Workers, narrow, require_memory
 from fastreg._base.indexing import row_blocks
+from fastreg._base.types import ByColumn, ByRow
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import qr_triangle
 from fastreg._kernels.products import CentredBlock, correlate_columns
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
 
 BLOCK_ROWS = 2**17
 
@@ -34,14 +32,14 @@ class CentredDesign:
     dense: NDArray[Any]
     rows: Selection
     dense_columns: Selection
-    sparse: "csc_array | None"  # already cut to the rows and weighted, but not centred
+    sparse: ByColumn | None  # already cut to the rows and weighted, but not centred
     centres: Floats
     root_weights: Floats
     weighted: bool
     workers: Workers
 
     @classmethod
-    def of(cls, data: Dataset, centres: Floats, workers: Workers) -> "CentredDesign":
+    def of(cls, data: Dataset, centres: Floats, workers: Workers) -> CentredDesign:
         weighted, sparse = data.arguments.weights is not None, data.sparse_block()
         roots = np.sqrt(data.values("sample_weight")) if weighted else np.ones(data.n_rows)
         block = None if sparse is None else sparse.tocsc()
@@ -74,7 +72,7 @@ class CentredDesign:
     def sparse_centres(self) -> Floats:
         return self.centres[self.n_dense :]
 
-    def take(self, columns: Selection) -> "CentredDesign":
+    def take(self, columns: Selection) -> CentredDesign:
         """Some columns, of which the dense ones must come first."""
         if isinstance(columns, slice):
             return self
@@ -123,7 +121,7 @@ class CentredDesign:
             self._correlate_columns(self.sparse, vectors, out[:, self.n_dense :])
         return out
 
-    def correlate_sparse(self, vectors: "csr_array") -> Floats:
+    def correlate_sparse(self, vectors: ByRow) -> Floats:
         """vectors @ Z over the sparse columns, for vectors that are sparse too."""
         assert self.sparse is not None
         return (vectors @ self.sparse).toarray() - np.outer(vectors @ self.root_weights, self.sparse_centres)
@@ -165,7 +163,7 @@ class CentredDesign:
             gram -= np.outer(self.root_weights, overlap)
         return gram
 
-    def _correlate_columns(self, block: "csc_array", vectors: Floats, out: Floats) -> None:
+    def _correlate_columns(self, block: ByColumn, vectors: Floats, out: Floats) -> None:
         starts = np.ascontiguousarray(block.indptr, np.result_type(block.indptr, block.indices, np.int32))
         entries = np.ascontiguousarray(block.indices, dtype=starts.dtype), np.ascontiguousarray(block.data)
         by_row, sums = np.ascontiguousarray(vectors.T), np.einsum("ij,j->i", vectors, self.root_weights)
@@ -202,7 +200,7 @@ class CentredRows:
     def __init__(self, data: Dataset, centres: Floats, workers: Workers) -> None:
         self.data, self.centres, self.workers, self.n_terms = data, centres, workers, data.design.n_terms
 
-    @lazy
+    @cached_property
     def design(self) -> CentredDesign:
         return CentredDesign.of(self.data, self.centres[: self.n_terms], self.workers)
 
@@ -211,11 +209,11 @@ class CentredRows:
         centred = self.data.arguments.targets[self.data.rows, which] - self.centres[self.n_terms :][which]
         return np.ascontiguousarray(centred.T * self.design.root_weights)
 
-    def part(self, rows: slice) -> "CentredRows":
+    def part(self, rows: slice) -> CentredRows:
         is_whole = rows.start == 0 and rows.stop >= self.data.n_rows
         return self if is_whole else self._of(self.data.take(rows))
 
-    def blocks(self, length: int = BLOCK_ROWS) -> Iterator["CentredRows"]:
+    def blocks(self, length: int = BLOCK_ROWS) -> Iterator[CentredRows]:
         """Consecutive rows, few enough at a time that a pass needs little memory."""
         return (self.part(slice(start, start + length)) for start in range(0, self.data.n_rows, length))
 
@@ -236,7 +234,7 @@ class CentredRows:
         residuals = (np.subtract(fits := design.combine(coefs[own]), values, out=fits) for own in blocks)
         return np.concatenate([np.einsum("ij,ij->i", own, own) for own in residuals])
 
-    @lazy
+    @cached_property
     def triangle(self) -> Floats:
         """R of the QR factorisation of [Z y]."""
         n_rows, width = self.data.n_rows, len(self.centres)
@@ -259,7 +257,7 @@ class CentredRows:
         self._require_room(self.data.n_rows)
         return self._to_array()
 
-    def _of(self, data: Dataset) -> "CentredRows":
+    def _of(self, data: Dataset) -> CentredRows:
         return CentredRows(data, self.centres, self.workers)
 
     def _to_array(self) -> Floats:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, RowsGoneError, Selection, Workers, lazy
+from fastreg._base import EVERYTHING, Floats, RowsGoneError, Selection, Workers
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.accumulator import CONSTANT_SHARE, origin_of
 from fastreg._kernels.blas import matmul
@@ -38,7 +39,6 @@ class Problem(ABC):
     """
 
     _dot: Any = staticmethod(np.ndarray.dot)  # of rows of coefficients with one number for each term
-    rows: CentredRows  # for what needs more digits than cross-products have
 
     def __init__(
         self, weight: Any, n_rows: Any, means: Floats, squares: Floats, correlations: Floats, context: Context
@@ -49,6 +49,11 @@ class Problem(ABC):
         self.fit_intercept, self.workers, self._context = context.fit_intercept, context.workers, context
         self.has_all_rows, self.has_many_levels = context.has_all_rows, context.has_many_levels
 
+    @cached_property
+    def rows(self) -> CentredRows:
+        """For what needs more digits than cross-products have. A subclass makes them, or assigns them."""
+        raise NotImplementedError
+
     @abstractmethod
     def gram_on(self, columns: Selection) -> Floats:
         """Z[:, columns].T @ Z[:, columns]. It is a copy, unless `columns` is a slice."""
@@ -57,12 +62,12 @@ class Problem(ABC):
     def neg_gradient(self, target: int, columns: Selection, coefs: Floats) -> tuple[Floats, Floats]:
         """Z.T @ residual over all the terms, and residual @ residual."""
 
-    @lazy
+    @cached_property
     def products(self) -> Floats:
         """[Z y].T @ Z"""
         return np.vstack([self.gram_on(EVERYTHING), self.correlations])
 
-    def detached(self) -> Callable[[Workers], "Problem"]:
+    def detached(self) -> Callable[[Workers], Problem]:
         """A way to make this problem again after the fit, whatever has become of the caller's arrays."""
         own, fit_intercept = self.rows.data.copied(), self.fit_intercept
         return lambda workers: RowProblem(own, Context(fit_intercept, workers))
@@ -118,7 +123,7 @@ class GramProblem(Problem):
         weight = held.weight if held.weight.ndim else float(held.weight)
         super().__init__(weight, n_rows, held.means, held.squares, correlations, context)
 
-    @lazy
+    @cached_property
     def rows(self) -> CentredRows:
         return CentredRows(self._find_rows(), self.means * self.has_all_rows, self.workers)
 

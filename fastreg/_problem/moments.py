@@ -24,7 +24,7 @@ class Moments:
     squares: Floats  # sum(w * (column - mean) ** 2)
     products: Floats  # centred [X y].T @ (w * X)
 
-    def __getitem__(self, at: int) -> "Moments":
+    def __getitem__(self, at: int) -> Moments:
         """One set of a stack."""
         return Moments(self.weight[at], self.origin[at], self.offset[at], self.squares[at], self.products[at])
 
@@ -40,7 +40,7 @@ class Moments:
         """means - (origin + offset), without rounding either sum."""
         return (self.origin - origin) + (self.offset - offset)
 
-    def merge(self, other: "Moments", sign: float = 1.0) -> "Moments":
+    def merge(self, other: Moments, sign: float = 1.0) -> Moments:
         """The moments of both sets of rows (Chan, Golub and LeVeque). Sign -1 takes `other` back out."""
         weight = self.weight + sign * other.weight
         share = sign * float(other.weight / weight)
@@ -49,7 +49,7 @@ class Moments:
         products = merge_products(self.products, other.products, sign, gap, scale)
         return Moments(weight, self.origin, self.offset + share * gap, squares, products)
 
-    def about_zero(self) -> "Moments":
+    def about_zero(self) -> Moments:
         """Uncentred moments, for a model without an intercept."""
         means, zeros = self.means, np.zeros_like(self.origin)
         weight = self.weight[..., None]

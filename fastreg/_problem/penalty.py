@@ -30,7 +30,7 @@ class PenaltySpec(NamedTuple):
         """Whether the solution is one linear solve at every alpha."""
         return self.l1_ratio == 0 and not self.is_bounded
 
-    def reordered(self, reorder: Callable[[Any, Any], Any], positions: Indices | None) -> "PenaltySpec":
+    def reordered(self, reorder: Callable[[Any, Any], Any], positions: Indices | None) -> PenaltySpec:
         """By `to_stored_order` or `to_term_order`."""
         if positions is None:
             return self
@@ -38,7 +38,7 @@ class PenaltySpec(NamedTuple):
         factors, limits, is_dummy = (None if own is None else reorder(own, positions) for own in arrays)
         return self._replace(factors=factors, limits=limits, is_dummy=is_dummy)
 
-    def freeze(self, weight: Any, term_squares: Floats, target_squares: Floats) -> "Penalty":
+    def freeze(self, weight: Any, term_squares: Floats, target_squares: Floats) -> Penalty:
         """Fix the scales from a training set's total weight and sums of squares, as a `Problem` has them."""
         per_row = weight if term_squares.ndim == 1 else weight[:, None]
         ridge_weights = term_squares / per_row if self.standardize else term_squares**0

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
-from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, Workers, lazy, require_memory
+from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, Workers, require_memory
 from fastreg._base.indexing import as_indices
 from fastreg._base.types import Compressed
 from fastreg._data.dataset import Dataset
@@ -16,9 +18,6 @@ from fastreg._kernels.sparse_sums import GramWriter, sum_border
 from fastreg._problem.centred import CentredRows
 from fastreg._problem.forms import Context, GramProblem, Problem
 from fastreg._problem.moments import Moments, moments_of, pass_cost
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass
@@ -58,19 +57,17 @@ class SparseGram:
     def n_entries(self) -> int:
         return len(self.arrays[2])
 
-    @lazy
+    @cached_property
     def others(self) -> Indices:
         """The intercept, and then the terms that are not disjoint."""
         return np.r_[self.n_terms, : self.disjoint.start, self.disjoint.stop : self.n_terms]
 
-    @lazy
-    def matrix(self) -> "csr_array":
-        from scipy.sparse import csr_array
-
+    @cached_property
+    def matrix(self) -> csr_array:
         # A copy, because SciPy may sort the entries in place.
         return csr_array(self.arrays[::-1], shape=(self.n_terms + 1,) * 2, copy=True)
 
-    def take(self, columns: Selection) -> "SparseGram":
+    def take(self, columns: Selection) -> SparseGram:
         """Of some terms, in rising order."""
         if isinstance(columns, slice):
             return self
@@ -121,7 +118,7 @@ def expected_entries(design: Design) -> float:
 
 def _layout(design: Design) -> tuple[int, int]:
     """The entries that involve a dense term or the intercept, and the places for pairs of sparse terms."""
-    n_others = design.n_sparse - (design.disjoint.stop - design.disjoint.start)
+    n_others = design.n_sparse - design.n_disjoint
     return (design.n_dense + 1) * (design.n_terms + 1 + n_others), design.n_sparse * n_others
 
 
@@ -132,12 +129,8 @@ class SparseGramProblem(Problem):
         design, n_dense, arguments = data.design, data.design.n_dense, data.arguments
         dense = moments_of(replace(data, design=Design(design.dense)), context.workers)
         dense = dense if context.fit_intercept else dense.about_zero()
-        given = (
-            design.by_row,
-            design.n_sparse,
-            (design.dense, arguments.targets, arguments.weights),
-            data.rows,
-        )
+        arrays = design.dense, arguments.targets, arguments.weights
+        given = design.by_row, design.n_sparse, arrays, data.rows
         border = context.workers.run(lambda: sum_border(*given, dense.origin), pass_cost(data))
         data.require_finite(raw := border[:, -1])
         weight, sums = float(dense.weight), border[:, -2]
@@ -151,26 +144,19 @@ class SparseGramProblem(Problem):
         own_border = np.delete(border, np.s_[n_dense:-2], axis=1)
         self.gram = SparseGram.of(design, _weights_in(data), corner, own_border, context.workers)
         self._data = data
-        means, squares = (
-            np.insert(dense.means, n_dense, sums / weight),
-            np.insert(dense.squares, n_dense, squares),
-        )
+        means = np.insert(dense.means, n_dense, sums / weight)
+        squares = np.insert(dense.squares, n_dense, squares)
         correlations = np.hstack([dense.products[n_dense:], border[:, n_dense:-2].T])
         super().__init__(weight, data.n_rows, means, squares, correlations, context)
 
-    @lazy
+    @cached_property
     def rows(self) -> CentredRows:
         return CentredRows(self._data, self.means, self.workers)
 
     def detached(self) -> Callable[[Workers], Problem]:
         """Without the rows."""
-        gram, weight, squares, correlations, n_rows = (
-            self.gram,
-            self.weight,
-            self.squares,
-            self.correlations,
-            self.n_rows,
-        )
+        gram, weight, n_rows = self.gram, self.weight, self.n_rows
+        squares, correlations = self.squares, self.correlations
 
         def no_rows() -> Dataset:
             raise RowsGoneError

@@ -25,7 +25,7 @@ class SufficientStats:
     # R with R.T @ R = [Z y].T @ [Z y], centred. It keeps the digits that the moments lose by squaring.
     root: Floats | None = None
 
-    def merge(self, other: "SufficientStats") -> "SufficientStats":
+    def merge(self, other: SufficientStats) -> SufficientStats:
         ours, theirs = self.moments, other.moments
         merged, share = ours.merge(theirs), theirs.weight / (ours.weight + theirs.weight)
         if self.root is None or other.root is None:
@@ -35,7 +35,7 @@ class SufficientStats:
         with Workers(n_jobs=1) as workers:
             return SufficientStats(merged, joint_triangle(workers, self.root, other.root, between))
 
-    def arranged(self, places: Indices, n_terms: int) -> "SufficientStats":
+    def arranged(self, places: Indices, n_terms: int) -> SufficientStats:
         """Term i moves to places[i], or is left out if that is -1. The other terms are columns of zeros."""
         moments, n_targets = self.moments, len(self.moments.squares) - len(places)
         old_terms = np.flatnonzero(places >= 0)
@@ -53,7 +53,7 @@ class SufficientStats:
         root = None if self.root is None else moved(self.root)
         return SufficientStats(Moments(moments.weight, origin, offset, squares, products), root)
 
-    def agrees_with(self, other: "SufficientStats") -> bool:
+    def agrees_with(self, other: SufficientStats) -> bool:
         """Whether the moments differ by no more than the order of the rows could explain."""
         ours, theirs = self.moments, other.moments
         norms = np.sqrt(np.abs(ours.squares))
@@ -89,7 +89,7 @@ class StreamState:
     def has_roots(self) -> bool:
         return all(stats.root is not None for stats in self.folds.values())
 
-    def merge(self, other: "StreamState") -> "StreamState":
+    def merge(self, other: StreamState) -> StreamState:
         columns = self.columns.merge(other.columns)
         self._require_same_arguments(other)
         keys = self.keys if self.keys == other.keys else tuple(dict.fromkeys(self.keys + other.keys))
@@ -99,11 +99,11 @@ class StreamState:
         precisions = dict(sorted([*self.precisions.items(), *other.precisions.items()], key=itemgetter(1)))
         return StreamState(columns, self.arguments, keys, folds, self.are_text | other.are_text, precisions)
 
-    def refolded(self, new_fold: Callable[[Any], Hashable]) -> "StreamState":
+    def refolded(self, new_fold: Callable[[Any], Hashable]) -> StreamState:
         folds = [(new_fold(fold), stats) for fold, stats in self.folds.items()]
         return replace(self, folds=_merged_by_fold(folds))
 
-    def on_terms(self, keys: Sequence[Hashable]) -> "StreamState":
+    def on_terms(self, keys: Sequence[Hashable]) -> StreamState:
         """With these terms, in this order."""
         if (keys := tuple(keys)) == self.keys:
             return self
@@ -112,14 +112,14 @@ class StreamState:
         folds = {fold: stats.arranged(places, len(keys)) for fold, stats in self.folds.items()}
         return replace(self, keys=keys, folds=folds)
 
-    def agrees_with(self, other: "StreamState") -> bool:
+    def agrees_with(self, other: StreamState) -> bool:
         """Whether these look like two readings of the same rows."""
         if not self.columns.agrees_with(other.columns) or self.folds.keys() != other.folds.keys():
             return False
         theirs = other.on_terms(self.keys).folds
         return all(stats.agrees_with(theirs[fold]) for fold, stats in self.folds.items())
 
-    def _require_same_arguments(self, other: "StreamState") -> None:
+    def _require_same_arguments(self, other: StreamState) -> None:
         names = self.arguments.target_names, other.arguments.target_names
         counts = self.arguments.targets.shape[1], other.arguments.targets.shape[1]
         if counts[0] != counts[1] or (all(names) and names[0] != names[1]):

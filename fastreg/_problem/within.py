@@ -4,18 +4,17 @@ By the theorem of Frisch, Waugh and Lovell, least squares on that gives the term
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, Selection, Workers, lazy
+from fastreg._base import EVERYTHING, Floats, Selection, Workers
+from fastreg._base.types import ByRow
 from fastreg._data.dataset import Dataset
 from fastreg._problem.centred import CentredDesign, CentredRows
 from fastreg._problem.forms import Context, GramProblem
 from fastreg._problem.moments import Moments
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 def as_dense(matrix: Any) -> Floats:
@@ -26,16 +25,14 @@ def as_dense(matrix: Any) -> Floats:
 class WithinDesign(CentredDesign):
     """Z = [dense, sparse - levels @ effects]. Taking the effects out of sparse columns would fill them in."""
 
-    levels: "csr_array"
-    effects: "Floats | csr_array"
+    levels: ByRow
+    effects: Floats | ByRow
 
     def take(self, columns: Selection) -> CentredDesign:
         if isinstance(columns, slice):
             return self
-        own, effects = (
-            CentredDesign.take(self, columns),
-            self.effects[:, columns[columns >= self.n_dense] - self.n_dense],
-        )
+        own = CentredDesign.take(self, columns)
+        effects = self.effects[:, columns[columns >= self.n_dense] - self.n_dense]
         return replace(own, effects=effects)  # type: ignore[call-arg]
 
     def to_array(self, rows: slice = EVERYTHING) -> Floats:
@@ -52,7 +49,7 @@ class WithinDesign(CentredDesign):
         products[:, self.n_dense :] -= (vectors @ self.levels) @ self.effects
         return products
 
-    def correlate_sparse(self, vectors: "csr_array") -> Floats:
+    def correlate_sparse(self, vectors: ByRow) -> Floats:
         return CentredDesign.correlate_sparse(self, vectors) - as_dense(
             (vectors @ self.levels) @ self.effects
         )
@@ -63,11 +60,11 @@ class WithinRows(CentredRows):
 
     is_stored = False
 
-    def __init__(self, data: Dataset, levels: "csr_array", effects: Any, workers: Workers) -> None:
+    def __init__(self, data: Dataset, levels: ByRow, effects: Any, workers: Workers) -> None:
         super().__init__(data, np.zeros(data.design.n_terms + data.n_targets), workers)
         self._levels, self._effects = levels, effects
 
-    @lazy
+    @cached_property
     def design(self) -> CentredDesign:
         stored = CentredDesign.of(self.data, self.centres[: self.n_terms], self.workers)
         levels = self._levels if self.data.rows is EVERYTHING else self._levels[self.data.rows]

@@ -4,12 +4,12 @@ import functools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Ax: TypeAlias = "Axes"  # matplotlib's, which is imported only to draw
+type Ax = "Axes"  # matplotlib's, which is imported only to draw
 
 BLUE, RED, GREY = "#2b6ca3", "#c8482f", "#8c949c"
 # Ten that stay apart from each other and from the grey of unnamed lines, and are dark enough for text.
@@ -21,7 +21,7 @@ _WIDTH, _HEIGHT = 7.5, 4.6  # inches
 _LINE_HEIGHT, _MARGINS = 0.2, 1.1
 
 
-def axes_for(ax: "Axes | None", n_names: int = 0) -> "Axes":
+def axes_for(ax: Axes | None, n_names: int = 0) -> Axes:
     """The caller's axes, or new ones that are tall enough for a column of names."""
     if ax is not None:
         return ax
@@ -33,7 +33,7 @@ def axes_for(ax: "Axes | None", n_names: int = 0) -> "Axes":
     return pyplot.subplots(figsize=(_WIDTH, height), layout="constrained")[1]
 
 
-def add_titles(ax: "Axes", title: str, xlabel: str, ylabel: str) -> "Axes":
+def add_titles(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:
     ax.set_title(title, loc="left", fontsize=11)
     ax.set_xlabel(xlabel, **as_plain_text([xlabel]))
     ax.set_ylabel(ylabel, **as_plain_text([ylabel]))
@@ -41,7 +41,7 @@ def add_titles(ax: "Axes", title: str, xlabel: str, ylabel: str) -> "Axes":
     return ax
 
 
-def name_rows(ax: "Axes", names: Sequence[str]) -> None:
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Write the names down the left side, the first at the top, at y = 0, 1 and so on."""
     labels = short_labels(names)
     ax.set_yticks(range(len(labels)), labels, fontsize=NAME_SIZE, **as_plain_text(labels))

@@ -1,6 +1,7 @@
 """Pictures of coefficients, and of the search for a penalty."""
 
 import numpy as np
+lazy from scipy.optimize import isotonic_regression
 
 from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, counted
 from fastreg._reports import canvas
@@ -31,7 +32,7 @@ class DrawnTerms:
         return [self.names[position] for position in self.positions[places]]
 
 
-def draw_coefficients(ax: "Ax | None", fit: TargetFit, info: TrainingInfo, top: int) -> Ax:
+def draw_coefficients(ax: Ax | None, fit: TargetFit, info: TrainingInfo, top: int) -> Ax:
     coefs, terms = fit.coefs, DrawnTerms(info, fit.penalty, EVERYTHING)
     ranked = _ranked(np.abs(terms.scaled(coefs)))
     shown = ranked[:top]
@@ -50,7 +51,7 @@ def draw_coefficients(ax: "Ax | None", fit: TargetFit, info: TrainingInfo, top: 
     return canvas.add_titles(ax, _term_counts(len(shown), len(ranked), terms), terms.axis_label, "")
 
 
-def draw_path(ax: "Ax | None", path: PathFit, info: TrainingInfo, top: int) -> Ax:
+def draw_path(ax: Ax | None, path: PathFit, info: TrainingInfo, top: int) -> Ax:
     """Terms rank by the area under their lines, so early entry counts."""
     alphas, coefs = path.solution.alphas, path.solution.coefs
     terms = DrawnTerms(info, path.penalty, path.solution.columns)
@@ -70,7 +71,7 @@ def draw_path(ax: "Ax | None", path: PathFit, info: TrainingInfo, top: int) -> A
     return canvas.add_titles(ax, _term_counts(len(drawn), len(ranked), terms), "alpha", terms.axis_label)
 
 
-def draw_search(ax: "Ax | None", search: CVResult) -> Ax:
+def draw_search(ax: Ax | None, search: CVResult) -> Ax:
     """A curve for each l1_ratio and relax. The one through the best point has the error bars."""
     results, best = search.results, search.best
     settings = np.column_stack([results["l1_ratio"], results["relax"]])
@@ -193,8 +194,6 @@ def _name_lines(ax: Ax, alpha: float, ends: Floats, names: list[str]) -> None:
 
 def _spread(wanted: Floats, gap: float) -> Floats:
     """The nearest heights between 0 and 1 that keep their order and are at least `gap` apart."""
-    from scipy.optimize import isotonic_regression
-
     order, steps = np.argsort(wanted), gap * np.arange(len(wanted))
     # With the gaps taken out, heights only have to rise.
     rising = isotonic_regression(wanted[order] - steps).x

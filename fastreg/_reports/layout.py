@@ -6,7 +6,6 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 _LINE_WIDTH = 100
 _WIDEST_NAME = 48
@@ -22,7 +21,7 @@ class Grid:
     header: list[str] | None = None
 
 
-Block: TypeAlias = str | Grid
+type Block = str | Grid
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -62,8 +61,8 @@ def _grid_text(grid: Grid) -> str:
 
     def line(row: list[str]) -> str:
         if grid.alignments[-1] == ">":
-            return "  ".join(map(padded, row, widths, grid.alignments)).rstrip()
-        start = "  ".join(map(padded, row[:-1], widths, grid.alignments)) + "  "
+            return "  ".join(map(padded, row, widths, grid.alignments, strict=True)).rstrip()
+        start = "  ".join(map(padded, row[:-1], widths, grid.alignments, strict=False)) + "  "
         indent = _width(start)
         pieces = textwrap.wrap(row[-1], max(_LINE_WIDTH - indent, _WIDEST_NAME), break_on_hyphens=False)
         return (start + f"\n{' ' * indent}".join(pieces)).rstrip()

@@ -30,7 +30,7 @@ class LeastSquaresSummary(Summary):
     aliased: dict[str, list[str]]  # the earlier terms that each is a combination of
     # Terms whose estimates depend on which levels were aliased, and so have no standard error.
     unidentified: list[str]
-    residual_quantiles: "pd.Series[float] | None"  # of sqrt(w) r
+    residual_quantiles: pd.Series[float] | None  # of sqrt(w) r
     absorbed: dict[Name, int]  # the number of levels of each column
     within_r2: float  # the share that the terms explain of what those columns leave
     n_clusters: int | None

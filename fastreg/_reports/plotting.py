@@ -27,7 +27,7 @@ _ARGUMENTS = {
 _NAMED_ROWS, _NAMED_LINES, _MOST_NAMES = 20, 10, 500
 
 
-def plot_model(fitted: Fitted, kind: str | None, ax: "Ax | None", target: Any, **given: Any) -> Ax:
+def plot_model(fitted: Fitted, kind: str | None, ax: Ax | None, target: Any, **given: Any) -> Ax:
     """`given` has X, y, column and top."""
     info, fit = fitted.info, fitted.fits[place := fitted.info.place_of(target)]
     kind = ("coefficients" if fit.search is None else "cv") if kind is None else kind
@@ -46,11 +46,11 @@ def plot_model(fitted: Fitted, kind: str | None, ax: "Ax | None", target: Any, *
     return mark_path(plot_path(fit.search.path, info, ax, given["top"]), fit.search)
 
 
-def plot_path(path: PathFit, info: TrainingInfo, ax: "Ax | None", top: int | None) -> Ax:
+def plot_path(path: PathFit, info: TrainingInfo, ax: Ax | None, top: int | None) -> Ax:
     return draw_path(ax, path, info, _most_names(top, _NAMED_LINES))
 
 
-def _plot_rows(fitted: Fitted, place: int, kind: str, ax: "Ax | None", given: dict[str, Any]) -> Ax:
+def _plot_rows(fitted: Fitted, place: int, kind: str, ax: Ax | None, given: dict[str, Any]) -> Ax:
     info, fit = fitted.info, fitted.fits[place]
     X, targets = _observed(info, place, kind, in_memory(given["X"]), given["y"])
     encoding, coefs = info.encoding.with_absorbed, fit.all_coefs

@@ -13,7 +13,7 @@ _MODEL = "model, all else equal"
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def draw_residuals(ax: "Ax | None", predictions: Floats, residuals: Floats, target: str) -> Ax:
+def draw_residuals(ax: Ax | None, predictions: Floats, residuals: Floats, target: str) -> Ax:
     """Residuals against predictions, with a line through local means that shows any bend."""
     ax = canvas.axes_for(ax)
     _scatter(ax, predictions, residuals)
@@ -29,7 +29,7 @@ def draw_residuals(ax: "Ax | None", predictions: Floats, residuals: Floats, targ
     return canvas.add_titles(ax, title, f"Predicted {canvas.short_labels([target])[0]}", "Residual")
 
 
-def draw_curve(ax: "Ax | None", model: PartialDependence, targets: Floats, target: str) -> Ax:
+def draw_curve(ax: Ax | None, model: PartialDependence, targets: Floats, target: str) -> Ax:
     """The target against a column of numbers, and the model's curve."""
     rows, grid, curve = ~np.isnan(model.values), model.grid, model.means
     values, targets = model.values[rows], targets[rows]
@@ -43,7 +43,7 @@ def draw_curve(ax: "Ax | None", model: PartialDependence, targets: Floats, targe
     return canvas.add_titles(ax, counted(len(values), "row"), *canvas.short_labels([model.column, target]))
 
 
-def draw_levels(ax: "Ax | None", model: PartialDependence, targets: Floats, target: str) -> Ax:
+def draw_levels(ax: Ax | None, model: PartialDependence, targets: Floats, target: str) -> Ax:
     """A strip of targets for each of the commonest labels, and the model's value."""
     rows, labels = np.isin(model.values, model.grid), model.labels or []
     places = model.grid.searchsorted(model.values[rows])

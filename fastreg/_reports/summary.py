@@ -70,7 +70,7 @@ class Summary(ABC):
             raise ValueError(f"max_terms must be at least 1, or None, not {max_terms!r}.")
         return len(self.table) if max_terms is None else max_terms
 
-    def _shown(self, ranked: "pd.Index[str]", max_terms: int) -> np.ndarray:
+    def _shown(self, ranked: pd.Index[str], max_terms: int) -> np.ndarray:
         """Which of some terms, best first, to list. Levels get only the room that other terms leave."""
         return np.argsort(ranked.isin(self._levels), kind="stable").argsort() < max_terms
 

@@ -13,7 +13,7 @@ class Codec(NamedTuple):
     write: Callable[[Any], Any]
     read: Callable[[Any], Any]
 
-    def where(self, is_valid: Callable[[Any], Any], fault: str = OUT_OF_RANGE) -> "Codec":
+    def where(self, is_valid: Callable[[Any], Any], fault: str = OUT_OF_RANGE) -> Codec:
         """With one more check on what is read."""
 
         def read(saved: Any) -> Any:
@@ -22,17 +22,17 @@ class Codec(NamedTuple):
 
         return Codec(self.write, read)
 
-    def within(self, least: float, most: float = math.inf) -> "Codec":
+    def within(self, least: float, most: float = math.inf) -> Codec:
         """For a number or an array. NaN passes."""
         return self.where(lambda values: not np.count_nonzero((values < least) | (values > most)))
 
-    def or_null(self) -> "Codec":
+    def or_null(self) -> Codec:
         return Codec(*(lambda value, step=step: None if value is None else step(value) for step in self))
 
-    def listed(self, kind: Callable[[Any], Any] = tuple) -> "Codec":
+    def listed(self, kind: Callable[[Any], Any] = tuple) -> Codec:
         return Codec(lambda own: list(map(self.write, own)), lambda own: kind(map(self.read, list_of(own))))
 
-    def distinct(self, what: str) -> "Codec":
+    def distinct(self, what: str) -> Codec:
         return self.where(lambda own: 0 < len(own) == len(set(own)), f"the {what} are absent or repeated")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fastreg._data.tables.table import in_memory
 from fastreg._problem.moments import Moments
 from fastreg._results.records import Fitted
 
-_Predict: TypeAlias = Callable[[Any], Floats]
+type _Predict = Callable[[Any], Floats]
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class Predictor:
     is_flat: bool  # whether the one output comes as a vector
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "Predictor":
+    def of(cls, fitted: Fitted) -> Predictor:
         info, fits = fitted.info, fitted.fits
         coefs = fits[0].all_coefs[None] if len(fits) == 1 else np.array([fit.all_coefs for fit in fits])
         intercepts = np.array([fit.intercept for fit in fits])
@@ -63,7 +63,7 @@ class _Errors(NamedTuple):
     absolute: Any = 0.0
     targets: Moments | None = None
 
-    def merge(self, other: "_Errors") -> "_Errors":
+    def merge(self, other: _Errors) -> _Errors:
         both = [own.targets for own in (self, other) if own.targets is not None]
         targets = reduce(Moments.merge, both) if both else None
         sums = (ours + theirs for ours, theirs in zip(self[1:-1], other[1:-1], strict=True))
@@ -116,7 +116,7 @@ def _errors_of(predict: _Predict, missing: str, chunk: Chunk) -> _Errors:
         return (weights * values).sum(axis=0)
 
     # Measured from one of its values, a constant target has a variance of exactly 0.
-    errors, origin, weight = given.targets - predictions, given.targets[0].copy(), weights.sum()
+    errors, origin, weight = given.targets - predictions, given.targets[0].copy(), np.array(weights.sum())
     offset = total(shifted := given.targets - origin) / weight
     targets = Moments(weight, origin, offset, total((shifted - offset) ** 2), np.empty((len(origin), 0)))
     return _Errors(left_out, n_rows - n_scored, n_scored, total(errors**2), total(np.abs(errors)), targets)

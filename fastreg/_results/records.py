@@ -7,13 +7,14 @@ In the record of a batch of groups, whatever differs between groups has a first 
 from bisect import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastreg._base import Floats, Indices, invalid, lazy, quoted
+from fastreg._base import Floats, Indices, invalid, quoted
 from fastreg._data.encoding.terms import Encoding
 from fastreg._inference.clusters import Clustered
 from fastreg._inference.significance import Inference
@@ -58,7 +59,7 @@ class TrainingInfo:
                 return choices.index(target)
         raise invalid("target", target, f"one of {quoted(self.targets)}")
 
-    def only(self, place: int) -> "TrainingInfo":
+    def only(self, place: int) -> TrainingInfo:
         """As if one target had been fitted alone."""
         own = slice(place, place + 1)
         names = self.target_names and self.target_names[own]
@@ -87,11 +88,11 @@ class PathFit:
     parameters: dict[str, Any]  # of an estimator that would fit any one of the points
     penalty: ChosenPenalty  # of every point, apart from its alpha
 
-    @lazy
+    @cached_property
     def df(self) -> Floats:
         return self.find_df()
 
-    def at(self, point: int, n_terms: int) -> "TargetFit":
+    def at(self, point: int, n_terms: int) -> TargetFit:
         penalty = self.penalty._replace(alpha=self.solution.alphas.item(point))
         return TargetFit.at(self.solution, point, n_terms, penalty)
 
@@ -150,7 +151,7 @@ class Fitted:
     fits: list[TargetFit]  # one for each target
     worst_gap: float = 0.0  # of every solve, those on folds too. It decides the warning, and is not saved
 
-    def member(self, place: int) -> "Fitted":
+    def member(self, place: int) -> Fitted:
         """One group's record, from that of a batch."""
 
         def pick(record: Any, *names: str) -> Any:

@@ -28,7 +28,7 @@ from fastreg._results.records import (
     TrainingInfo,
 )
 from fastreg._results.saved_encoding import SAVED_ENCODING
-from fastreg._results.saved_parameters import SAVED_PARAMETERS, Configured, configured
+from fastreg._results.saved_parameters import SAVED_PARAMETERS, configured
 from fastreg._results.saved_values import ARRAY, COUNT, FINITE, FLAG, LABELS, NAME, NUMBER, PLACES, TEXT
 from fastreg._solvers.least_squares import INTERCEPT
 from fastreg._solvers.solution import Solution
@@ -222,7 +222,7 @@ def write_model(path: FilePath, model: Parameterised, fits: list[Fitted], groups
     write_file(saved | {"fitted": saved_fits(encodings).write(fits)}, path)
 
 
-def read_model(
+def read_model[Configured: Parameterised](
     path: FilePath, kinds: Iterable[type[Configured]]
 ) -> tuple[Configured, list[Fitted], SavedGroups | None]:
     """The inverse of `write_model`. The estimator is unfitted, and is one of these kinds."""

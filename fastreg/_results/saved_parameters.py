@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Collection, Mapping
 from numbers import Number
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,6 @@ from fastreg._base import Parameterised, is_integer, quoted
 from fastreg._data.encoder import Encoder
 from fastreg._results.codecs import Codec, fields_of, list_of, require
 from fastreg._results.saved_values import ARRAY, NAME, NUMBER, is_scalar
-
-Configured = TypeVar("Configured", bound=Parameterised)
 
 
 def _write_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,7 +28,9 @@ def _read_parameters(saved: Any) -> dict[str, Any]:
 SAVED_PARAMETERS = Codec(_write_parameters, _read_parameters)
 
 
-def configured(kind: type[Configured], parameters: Mapping[str, Any]) -> Configured:
+def configured[Configured: Parameterised](
+    kind: type[Configured], parameters: Mapping[str, Any]
+) -> Configured:
     """An unfitted object. Its parameters are judged where any others are, at the next fit."""
     require(set(parameters) <= set(inspect.signature(kind).parameters), "a parameter is unknown")
     return kind(**parameters)

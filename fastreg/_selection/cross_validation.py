@@ -43,14 +43,14 @@ class CVCurve:
         row, point = self.best()
         return int(np.argmax(self.mse[row] <= self.mse[row, point] + np.fmax(self.se[row, point], 0)))
 
-    def extended(self, more: "CVCurve") -> "CVCurve":
+    def extended(self, more: CVCurve) -> CVCurve:
         mse, se = np.hstack([self.mse, more.mse]), np.hstack([self.se, more.se])
         by_fold = None
         if self.by_fold is not None and more.by_fold is not None:
             by_fold = np.dstack([self.by_fold, more.by_fold])
         return CVCurve(join([self.path, more.path]), mse, se, max(self.worst_gap, more.worst_gap), by_fold)
 
-    def first(self, count: int) -> "CVCurve":
+    def first(self, count: int) -> CVCurve:
         by_fold = None if self.by_fold is None else self.by_fold[..., :count]
         mse, se = self.mse[:, :count], self.se[:, :count]
         return CVCurve(self.path.part(slice(count)), mse, se, self.worst_gap, by_fold)

@@ -71,7 +71,7 @@ def _lasso_df(find_active: Callable[[], Mask], n_dependent: int, most: int) -> F
 def _traces(
     find_active: Callable[[], Mask], trace: Callable[..., float], alphas: Floats, relax: float, n_rows: int
 ) -> Floats:
-    traces = np.array(list(map(trace, active := find_active(), alphas)))
+    traces = np.array(list(map(trace, active := find_active(), alphas, strict=True)))
     return (1 - relax) * traces + relax * np.minimum(active.sum(axis=1), n_rows)
 
 
@@ -85,7 +85,7 @@ def _hat_trace(kept: Floats, is_gram: bool, l2: Floats, active: Mask, alpha: flo
         columns /= np.sqrt(alpha * l2[active] + _DAMPING * np.square(columns).sum(axis=0))
         gram, ridge = matmul(columns, columns.T), np.ones(len(kept))
     solve_definite((gram + np.diag(ridge))[None], gram[None])
-    return np.trace(gram)
+    return float(np.trace(gram))
 
 
 def _sparse_hat_trace(gram: SparseGram, columns: Indices, l2: Floats, active: Mask, alpha: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Fold(NamedTuple):
         return squares / self.weight
 
 
-WholeAndFolds: TypeAlias = tuple[Problem, list[Fold]]
+type WholeAndFolds = tuple[Problem, list[Fold]]
 
 
 def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context) -> WholeAndFolds:

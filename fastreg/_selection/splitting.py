@@ -32,7 +32,7 @@ class Splitting:
     splitter: Any = None  # an object with `split`, or (train, test) pairs
 
     @classmethod
-    def of(cls, cv: Any, groups: Any, random_state: Any) -> "Splitting":
+    def of(cls, cv: Any, groups: Any, random_state: Any) -> Splitting:
         seed = int(random_state if is_integer(random_state) else _draw_seed(random_state))
         if is_integer(cv) and cv >= 2:
             return cls(groups, seed, n_folds=int(cv))

@@ -1,9 +1,10 @@
 """Least squares with fixed effects: label columns whose levels are fitted, but are not terms."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from fastreg._base import Floats, Indices, require_memory
 from fastreg._kernels.components import connected_sets
@@ -13,9 +14,6 @@ from fastreg._solvers.crossed_levels import CrossedLevels
 from fastreg._solvers.least_squares import LeastSquares, least_squares
 from fastreg._solvers.levels import Levels, within
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -23,12 +21,12 @@ class LabelColumn(NamedTuple):
     codes: Indices  # each row's level. Every level occurs
     n_levels: int
 
-    def without(self, rows: Indices) -> "LabelColumn":
+    def without(self, rows: Indices) -> LabelColumn:
         codes = np.delete(self.codes, rows)
         occurs = np.bincount(codes, minlength=self.n_levels) > 0
         return LabelColumn((occurs.cumsum() - 1)[codes], int(occurs.sum()))
 
-    def is_nested_in(self, other: "LabelColumn") -> bool:
+    def is_nested_in(self, other: LabelColumn) -> bool:
         # With every level of the other in a set of its own, no level of this one links two of them.
         return self is other or connected_sets(self, other)[1].max() + 1 == other.n_levels
 
@@ -86,9 +84,7 @@ def _centre(effects: list[Floats], columns: Sequence[LabelColumn], weights: list
             effects[earlier] += means[:, takers]
 
 
-def _dummies(columns: Sequence[LabelColumn], root_weights: Floats) -> "csr_array":
-    from scipy.sparse import csr_array
-
+def _dummies(columns: Sequence[LabelColumn], root_weights: Floats) -> csr_array:
     shape = len(root_weights), sum(column.n_levels for column in columns)
     index_type = np.int32 if shape[0] * len(columns) < 2**31 else np.int64
     indices, start = np.empty((shape[0], len(columns)), index_type), 0

@@ -49,7 +49,7 @@ class Scaled:
     varies: Mask
 
     @classmethod
-    def of(cls, problem: Problem, positions: Indices | None) -> "Scaled":
+    def of(cls, problem: Problem, positions: Indices | None) -> Scaled:
         columns = to_term_order(np.arange(problem.n_terms), positions)
         squares, means = problem.squares.take(columns, -1), problem.means.take(columns, -1)
         norms, varies, root = np.sqrt(squares), squares > 0, np.sqrt(problem.weight)[..., None]

@@ -174,13 +174,10 @@ def _sparse_gram_cost(data: Dataset, workload: Workload, rival: float = np.inf) 
     cost = n_problems * (1e7 + 0.6 * pass_cost(data)) + _scoring(data, workload)
     if cost > rival or not fits_in_memory(48.0 * most_entries(design)):
         return np.inf
-    n_others, n_entries = (
-        design.n_terms - (design.disjoint.stop - design.disjoint.start),
-        expected_entries(design),
-    )
+    n_others, n_entries = design.n_terms - design.n_disjoint, expected_entries(design)
     summing = 100 * (n_entries + design.n_pairs * (n_others > design.n_dense))
     # Each alpha takes a few products, or many if there are large columns beside the one that is eliminated.
-    n_products = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
+    n_products: float = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
     if not workload.all_terms:  # they skip the terms that are zero
         n_products = (n_products + 5) / 2
     solving = 12 * n_entries * (n_products + design.n_dense / 20) + 2000 * design.n_terms
@@ -391,12 +388,12 @@ def prefers_elimination(data: Dataset) -> bool:
     design = data.design
     if design.n_sparse <= _FEWEST_SPARSE_TERMS:
         return design.sparse is not None and _choose(Method.ELIMINATION, False)
-    n_others = design.n_terms - (design.disjoint.stop - design.disjoint.start)
+    n_others = design.n_terms - design.n_disjoint
     saved = _least_squares_cost(design.n_terms) - _least_squares_cost(n_others)
     sweeping = 3e7 + data.n_rows * 150 * (design.entries_per_row + data.n_targets)
     sweeping += 100 * design.n_terms * n_others
     if n_others > design.n_dense:  # each level's row of cross-products is multiplied by itself
-        n_levels = design.n_terms - n_others
+        n_levels = design.n_disjoint
         sweeping += 500 * design.n_pairs + 20 * n_levels * min(n_others, design.n_pairs / (4 * n_levels)) ** 2
     return _choose(Method.ELIMINATION, sweeping < saved)
 
@@ -448,5 +445,7 @@ def plan_batches(sizes: Indices, n_terms: int, workers: Workers) -> tuple[list[I
     cost = group_cost(sizes.sum(), n_terms + 1) + 20.0 * len(sizes) * (n_terms + 1) ** 3
     order = np.argsort(sizes, kind="stable")
     cells = np.cumsum((sizes[order] + 4 * n_terms) * (n_terms + 1))
-    marks = cells // min(BATCH_CELLS, cells[-1] // workers.threads_for(cost) + 1) + np.frexp(sizes[order])[1]
+    marks = (
+        cells // min(BATCH_CELLS, int(cells[-1]) // workers.threads_for(cost) + 1) + np.frexp(sizes[order])[1]
+    )
     return np.split(order, np.flatnonzero(np.diff(marks)) + 1), cost

@@ -1,8 +1,9 @@
 """Least squares on the levels of several label columns. The largest is eliminated, and the rest iterated."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array, csr_array
 
 from fastreg._base import EVERYTHING, ConvergenceWarning, Floats, Workers, require_memory, warn
 from fastreg._data.encoding.design import Design
@@ -14,9 +15,6 @@ from fastreg._problem.sparse_gram import SparseGram
 from fastreg._solvers import costs
 from fastreg._solvers.levels import Levels, Solve
 
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
-
 _LEAST_GAIN = 1e-20  # of a column's squares: where an iterative solve stops
 
 
@@ -25,7 +23,7 @@ class CrossedLevels(Levels):
 
     accuracy, _passes = 1e-8, 50.0
 
-    def __init__(self, matrix: "csr_array", squares: Floats, workers: Workers) -> None:
+    def __init__(self, matrix: csr_array, squares: Floats, workers: Workers) -> None:
         super().__init__(matrix, squares, workers)
         n_rows, n_levels = matrix.shape
         self.singletons = Singletons(matrix.indices.astype(np.intc, copy=False).reshape(n_rows, -1), n_levels)
@@ -37,7 +35,7 @@ class CrossedLevels(Levels):
         design, border = Design(np.empty((n_rows, 0)), matrix), np.column_stack([np.zeros(n_levels), squares])
         self._gram = SparseGram.of(design, is_left, np.zeros((1, 1)), border, workers)
 
-    def explain(self, sparse: "csc_array") -> tuple[Any, Floats]:
+    def explain(self, sparse: csc_array) -> tuple[Any, Floats]:
         purpose = f"The absorbed effects in {sparse.shape[1]:,} dummies"
         require_memory(32.0 * len(self.squares) * sparse.shape[1], purpose, "Absorb their columns too.")
         sides, squares = (sparse.T @ self.matrix).toarray(), sparse.power(2).sum(axis=0)

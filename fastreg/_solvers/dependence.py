@@ -32,7 +32,7 @@ class Dependence:
     is_exact: np.ndarray  # for each combination, as far as moments can tell
 
     @classmethod
-    def of(cls, problem: Problem, columns: Indices) -> "Dependence":
+    def of(cls, problem: Problem, columns: Indices) -> Dependence:
         """The columns must vary."""
         norms = np.sqrt(problem.term_squares[columns])
         gram = problem.gram_on(columns) / norms / norms[:, None]
@@ -60,7 +60,7 @@ class NullSpace(NamedTuple):
     directions: Floats  # orthonormal rows, on the columns divided by their norms
 
     @classmethod
-    def of(cls, problem: Problem, columns: Indices) -> "NullSpace | None":
+    def of(cls, problem: Problem, columns: Indices) -> NullSpace | None:
         if len(columns) < 2 or not len(directions := _null_directions(problem, columns)):
             return None
         return cls(columns, np.sqrt(problem.term_squares[columns]), directions)

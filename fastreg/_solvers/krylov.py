@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from fastreg._base import EVERYTHING, Floats, Indices, row_blocks
 from fastreg._kernels.blas import matmul
@@ -15,7 +15,7 @@ from fastreg._solvers.linalg import Elimination
 
 _VECTORS_AT_ONCE = 16
 _TRIAL_STEPS = 300  # of conjugate gradients, for side questions where a rough answer will do
-_Accuracy: TypeAlias = tuple[float, float]  # a relative and an absolute residual, either of which will do
+type _Accuracy = tuple[float, float]  # a relative and an absolute residual, either of which will do
 
 
 class NormalEquations:
@@ -54,8 +54,6 @@ class NormalEquations:
     def _conjugate_gradients(
         self, side: Floats, strength: float, start: Floats, accuracy: float, max_steps: int
     ) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, cg
-
         ridge, size = strength * self._weights, len(self._columns)
         # With more columns than rows, scaling by the penalty keeps the iterates in the row space.
         by_penalty = size > self._design.n_rows and ridge.all()

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, as_indices, lazy
+from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, as_indices
 from fastreg._kernels.checks import to_entry_alphas
 from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING, PathSolver
@@ -94,25 +94,25 @@ class LassoSolver:
         """For each point, the least that the kernel allows for rounding in any term's entry alpha."""
         return self._rounding_share * self.problem.magnitudes(self.target, solution.columns, solution.coefs)
 
-    @lazy
+    @cached_property
     def _rounding_share(self) -> float:
         shares = np.sqrt(self.problem.term_squares) * np.maximum(
             self._reciprocal_l1[0], -self._reciprocal_l1[1]
         )
         return GRADIENT_ROUNDING * shares.min(where=shares > 0, initial=shares.max())
 
-    @lazy
+    @cached_property
     def _first_entry_alphas(self) -> Floats:
         """Given the model of the unpenalised terms alone."""
         if len(self.unpenalised) == 0:
             return self._to_entry_alphas(self.problem.correlations[self.target, None].copy())[0]
         return self.entry_alphas(self.solve_on(self.unpenalised, np.zeros(1), None))[0]
 
-    @lazy
+    @cached_property
     def unpenalised(self) -> Indices:
         return np.flatnonzero(self.penalty.movable(self.problem.term_squares) & (self.penalty.l1 == 0))
 
-    @lazy
+    @cached_property
     def _reciprocal_l1(self) -> tuple[Floats, Floats]:
         """For a rising and for a falling coefficient. It is 0 where a bound is in the way, or l1 is 0."""
         l1, is_movable = self.penalty.l1, self.penalty.movable(self.problem.term_squares)

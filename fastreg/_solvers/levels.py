@@ -1,11 +1,12 @@
 """Least squares on levels alone, and the problem that it leaves for the other terms."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csc_array, csr_array
 
-from fastreg._base import READ_COST, Floats, Item, Workers
+from fastreg._base import READ_COST, Floats, Workers
 from fastreg._data.arguments import Arguments
 from fastreg._data.dataset import Dataset
 from fastreg._data.encoding.design import Design
@@ -16,12 +17,9 @@ from fastreg._problem.centred import CentredRows
 from fastreg._problem.moments import moments_of
 from fastreg._problem.within import WithinProblem, WithinRows
 
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
-
 _MOSTLY_EXPLAINED = 1e-4  # a column with less of its squares left is swept again, to keep its digits
 
-Solve: TypeAlias = Callable[[Floats, float], Floats]  # a column's sums by level and squares, to its effects
+type Solve = Callable[[Floats, float], Floats]  # a column's sums by level and squares, to its effects
 
 
 class Levels:
@@ -30,20 +28,20 @@ class Levels:
     accuracy = 0.0  # as a share of a column's norm: what `sweep_out` may leave that the levels explain
     _passes = 5.0  # over the dummies, that a column costs
 
-    def __init__(self, matrix: "csr_array", squares: Floats, workers: Workers) -> None:
+    def __init__(self, matrix: csr_array, squares: Floats, workers: Workers) -> None:
         self.matrix, self.squares, self.workers = matrix, squares, workers
 
     def sweep_out(self, columns: list[Floats]) -> Floats:
         """Take the levels' effects out of each column, in place. Returns them, levels by columns."""
         return self._for_each(self._sweep_out, columns)
 
-    def explain(self, sparse: "csc_array") -> tuple[Any, Floats]:
+    def explain(self, sparse: csc_array) -> tuple[Any, Floats]:
         """The effects in some sparse columns, levels by columns, and the cross-products that they explain."""
         sides = (self.matrix.T @ sparse).tocsc()
         effects = sides.multiply(1 / self.squares[:, None]).tocsr()
         return effects, (sides.T @ effects).toarray()
 
-    def _for_each(self, task: Callable[[Solve, Item], Floats], items: list[Item]) -> Floats:
+    def _for_each[Item](self, task: Callable[[Solve, Item], Floats], items: list[Item]) -> Floats:
         def run_share(share: slice) -> list[Floats]:
             solve = self._solver()
             return [task(solve, item) for item in items[share]]
@@ -81,7 +79,7 @@ class Within(NamedTuple):
 
 
 def within(
-    levels: Levels, dense: Floats, sparse: "csc_array | None", targets: Floats, rounding: Floats
+    levels: Levels, dense: Floats, sparse: csc_array | None, targets: Floats, rounding: Floats
 ) -> Within:
     """From weighted columns, of which the dense ones and the targets are overwritten.
 

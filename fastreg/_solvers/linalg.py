@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base import Floats, Result, require_memory
+from fastreg._base import Floats, require_memory
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import eigh, pivoted_qr, svd
 from fastreg._problem.forms import Problem
@@ -16,7 +16,7 @@ _MOST_AMPLIFIED = 1e6  # the squares of unpenalised terms' parts in a fit, over 
 _EVEN_ROWS = 1e2  # the ratio of sizes that a plain SVD may lose in accuracy
 
 
-def factor(problem: Problem, routine: Callable[..., Result], matrix: Floats, *others: Any) -> Result:
+def factor[Result](problem: Problem, routine: Callable[..., Result], matrix: Floats, *others: Any) -> Result:
     """Call a routine that costs about as much as the Cholesky factor of its first argument."""
     return problem.workers.run_lapack(partial(routine, matrix, *others), matrix.size * matrix.shape[-1] / 3)
 

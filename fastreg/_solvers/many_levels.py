@@ -76,17 +76,13 @@ class _Split:
         self.levels, self.others, self.level_squares = places[levels], places[others], squares[levels]
         if problem.fit_intercept:
             dense = np.vstack([design.root_weights, dense.T]).T
-            rounding, self.others = (
-                np.append(1e-12 * problem.weight**0.5, rounding),
-                np.append(0, self.others),
-            )
+            rounding = np.append(1e-12 * problem.weight**0.5, rounding)
+            self.others = np.append(0, self.others)
         sparse = block[:, others[n_dense:] - n_dense] if len(others) > n_dense else None
         eliminated = Levels(block[:, levels - n_dense].tocsr(), self.level_squares, problem.workers)
         self.within = within(eliminated, dense, sparse, problem.rows.targets(), rounding)
-        self.centres, self.norms = (
-            np.zeros(problem.n_terms + 1),
-            np.full(problem.n_terms + 1, problem.weight**0.5),
-        )
+        self.centres = np.zeros(problem.n_terms + 1)
+        self.norms = np.full(problem.n_terms + 1, problem.weight**0.5)
         self.centres[places[:n_dense]] = problem.means[:n_dense]
         self.norms[places] = np.sqrt(np.where(squares > 0, squares, 1))
 

@@ -1,6 +1,7 @@
 """Some columns of a problem, in the form in which the kernel descends on them fastest."""
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, require_memory
 from fastreg._kernels.factor import CholeskyFactor
@@ -65,8 +66,6 @@ class Quadratics:
         return is_wanted and costs.can_factor(design.n_terms)
 
     def _iterative(self, design: CentredDesign, squares: Floats, correlations: Floats) -> Quadratic:
-        from scipy.sparse import csc_array
-
         purpose = f"A working set of {design.n_dense:,} dense columns"
         require_memory(8.0 * design.n_rows * design.n_dense, purpose, "Use a larger alpha or fewer columns.")
         means = np.append(np.zeros(design.n_dense), design.sparse_centres)

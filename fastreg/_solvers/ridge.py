@@ -1,11 +1,12 @@
 """Ridge paths. Each method in `RIDGE_METHODS` takes the alphas that those before it left unsettled."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, Indices, Mask, RowsGoneError, lazy, require_memory, row_blocks
+from fastreg._base import EVERYTHING, Floats, Indices, Mask, RowsGoneError, require_memory, row_blocks
 from fastreg._kernels.path_solver import CLOSE_FIT_SHARE
 from fastreg._problem.forms import Problem
 from fastreg._problem.penalty import Penalty
@@ -63,22 +64,22 @@ class RidgeSolver:
         values = values if values.any() else np.ones(1)
         return 1e3 * values.max() / self.scales[target], 1e-4 * values.min() / self.scales[target]
 
-    @lazy
+    @cached_property
     def spectrum(self) -> PrimalSpectrum | DualSpectrum:
         costs.ran(Method.REDUCTION)
         if costs.is_dual(self.problem, self.spectrum_size):
             return DualSpectrum(self.problem, self.system.columns, self.system.weights, self._for_leverages)
         return PrimalSpectrum(self.problem, self.system, self._for_leverages)
 
-    @lazy
+    @cached_property
     def _least_norm_dual(self) -> DualSpectrum:
         return DualSpectrum(self.problem, self.system.columns, self.system.squares, self._for_leverages)
 
-    @lazy
+    @cached_property
     def _equations(self) -> NormalEquations:
         return NormalEquations(self.problem, self.system.columns, self.system.weights)
 
-    def by_spectrum(self, path: "_Path") -> None:
+    def by_spectrum(self, path: _Path) -> None:
         """One reduction serves every alpha, but loses digits at those far below its largest eigenvalue."""
         least, most = self.spectrum.values.min(initial=np.inf), self.spectrum.values.max(initial=0)
         keeps_digits = least + path.strengths > WELL_CONDITIONED / 10 * most
@@ -86,7 +87,7 @@ class RidgeSolver:
             fits = self.spectrum.fits(path.target, path.strengths[points])
             path.keep(points, fits, fits.gaps <= _ACCURATE * path.total)
 
-    def by_lanczos(self, path: "_Path") -> None:
+    def by_lanczos(self, path: _Path) -> None:
         """One Krylov basis serves every alpha. What it leaves rough is a start for conjugate gradients."""
         if len(points := np.flatnonzero(path.strengths > 0)) == 0:
             return
@@ -97,7 +98,7 @@ class RidgeSolver:
         for block in row_blocks(len(coefs), max(coefs.shape[1], self.problem.n_rows), least_rows=8):
             self._keep_iterate(path, points[block], coefs[block], self._equations.steps)
 
-    def by_trial_conjugate_gradients(self, path: "_Path") -> None:
+    def by_trial_conjugate_gradients(self, path: _Path) -> None:
         """They stand in for Cholesky only if they are as accurate before they have cost as much."""
         most = min(costs.trial_steps(self.problem, is_path=False), self.stopping.max_iter)
         for point, strength in path.pending():
@@ -106,14 +107,14 @@ class RidgeSolver:
                 self._keep_iterate(path, point, coefs[None], self._equations.steps)
                 path.is_pending[point] &= strength == 0  # where only the gap can tell
 
-    def by_cholesky(self, path: "_Path") -> None:
+    def by_cholesky(self, path: _Path) -> None:
         for point, strength in path.pending():
             coefs, conditioning = self._for_all_targets(strength, self._corrected_cholesky)
             if conditioning > CORRECTABLE:
                 fits = self.system.checked(path.target, path.strengths[point], coefs[path.target, None])
                 path.keep(point, fits)
 
-    def by_dual_cholesky(self, path: "_Path") -> None:
+    def by_dual_cholesky(self, path: _Path) -> None:
         for point, strength in path.pending():
             if strength > 0 or len(self.system.columns) >= self.problem.n_rows:
                 dual = cast(DualSpectrum, self.spectrum) if strength > 0 else self._least_norm_dual
@@ -122,7 +123,7 @@ class RidgeSolver:
                     fits = dual.fits(path.target, path.strengths[point], duals[path.target, None])
                     path.keep(point, fits, fits.gaps <= _ACCURATE * path.total)
 
-    def by_svd(self, path: "_Path") -> None:
+    def by_svd(self, path: _Path) -> None:
         """The slowest, and right however nearly dependent the terms are."""
         system = self.system
         for point, strength in path.pending():
@@ -135,7 +136,7 @@ class RidgeSolver:
             fits = system.checked(path.target, path.strengths[point], coefs[None], (neg_gradient, squares))
             path.keep(point, fits)
 
-    def by_conjugate_gradients(self, path: "_Path") -> None:
+    def by_conjugate_gradients(self, path: _Path) -> None:
         """For what is too large to factor. Its answer stands, with its gap, even if that misses `tol`."""
         tol, max_iter, _ = self.stopping
         for point, strength in path.pending():
@@ -145,7 +146,7 @@ class RidgeSolver:
                     coefs = self._equations.solve(path.target, strength, coefs, accuracy, max_iter)
                     self._keep_iterate(path, point, coefs[None], steps := steps + self._equations.steps)
 
-    def _keep_iterate(self, path: "_Path", points: Indices, coefs: Floats, n_iter: int) -> None:
+    def _keep_iterate(self, path: _Path, points: Indices, coefs: Floats, n_iter: int) -> None:
         measured = self._equations.neg_gradient(path.target, coefs)
         fits = self.system.checked(path.target, path.strengths[points], coefs, measured)
         # In a very close fit, tol times the target's squares would be large beside the residuals.

@@ -1,10 +1,11 @@
 """The linear system of ridge, the check of an answer to it, and its most careful solution."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._base import Floats, Indices, lazy
+from fastreg._base import Floats, Indices
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING
@@ -66,12 +67,12 @@ class RidgeSystem:
         # The dual point zero bounds the gap by the objective itself.
         return RidgeFits(coefs, np.minimum(gaps, squares + (ridge * coefs**2).sum(axis=1)) / 2, squares)
 
-    @lazy
-    def singular(self) -> "SingularSpectrum":
+    @cached_property
+    def singular(self) -> SingularSpectrum:
         return SingularSpectrum(self.problem, self.columns, self.weights)
 
-    @lazy
-    def least_norm_singular(self) -> "SingularSpectrum":
+    @cached_property
+    def least_norm_singular(self) -> SingularSpectrum:
         """For strength 0, where weights only choose among equal fits. These make the choice free of units."""
         return SingularSpectrum(self.problem, self.columns, self.squares, self.problem.storage_rounding())
 

@@ -108,7 +108,7 @@ class _Forecast:
     entry_alphas: Floats
     trend: Floats | float = 0.0
 
-    def updated(self, alpha: float, entry_alphas: Floats) -> "_Forecast":
+    def updated(self, alpha: float, entry_alphas: Floats) -> _Forecast:
         if alpha >= self.alpha:
             return _Forecast(alpha, entry_alphas, self.trend)
         return _Forecast(alpha, entry_alphas, (entry_alphas - self.entry_alphas) / (self.alpha - alpha))

@@ -31,7 +31,7 @@ class Solution:
     n_iter: Floats
 
     @classmethod
-    def guess(cls, alphas: Floats, coefs: Floats) -> "Solution":
+    def guess(cls, alphas: Floats, coefs: Floats) -> Solution:
         """Coefficients to start from."""
         columns = np.flatnonzero(coefs)
         return cls(alphas, columns, coefs[columns][None], *np.zeros((4, 1)))
@@ -41,7 +41,7 @@ class Solution:
         coefs[..., self.columns] = own
         return coefs
 
-    def part(self, points: Selection | list[int]) -> "Solution":
+    def part(self, points: Selection | list[int]) -> Solution:
         figures = [values[points] for values in self.figures]
         return Solution(self.alphas[points], self.columns, self.coefs[points], *figures)
 
@@ -49,7 +49,7 @@ class Solution:
     def figures(self) -> tuple[Floats, Floats, Floats, Floats]:
         return self.intercepts, self.gaps, self.residual_squares, self.n_iter
 
-    def compact(self) -> "Solution":
+    def compact(self) -> Solution:
         """Without the columns that are zero at every alpha."""
         used = self.coefs.any(axis=0)
         return replace(self, columns=as_indices(self.columns, used.size)[used], coefs=self.coefs[:, used])
@@ -64,7 +64,7 @@ class Solution:
         coefs[:, order[columns.searchsorted(own, sorter=order)]] = self.coefs
         return coefs
 
-    def blend(self, other: "Solution", relax: float) -> "Solution":
+    def blend(self, other: Solution, relax: float) -> Solution:
         """Move part of the way to another solution on the same columns. Residual squares go stale."""
         if relax == 0:
             return self

@@ -1,11 +1,11 @@
 """The one entrance to every penalised fit: grids, paths and relaxed refits."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from fastreg._base import Floats, lazy, require_memory
+from fastreg._base import Floats, require_memory
 from fastreg._data.dataset import Dataset
 from fastreg._kernels.lapack import solve_definite
 from fastreg._problem.batch import ProblemBatch
@@ -47,7 +47,7 @@ class Solver:
         penalty = spec.freeze(problem.weight, problem.term_squares, problem.target_squares)
         return cls(problem, penalty, stopping)
 
-    @lazy
+    @cached_property
     def ridge(self) -> RidgeSolver:
         return RidgeSolver(self.problem, self.penalty, self.stopping, self.for_leverages)
 
@@ -101,7 +101,7 @@ class Solver:
         width = _COPIES * n_paths * (costs.most_active_terms(self.problem) + _FIGURES) + figures
         require_memory(8.0 * n_alphas * width, f"A path of {n_alphas:,} alphas", "Ask for fewer alphas.")
 
-    @lazy
+    @cached_property
     def null_space(self) -> NullSpace | None:
         """Of the terms without a penalty or a bound."""
         if self.penalty.spec.factors is None:

@@ -4,9 +4,11 @@ A term of weight zero is unpenalised. Each reduction first projects those out, a
 weight one.
 """
 
+from functools import cached_property
+
 import numpy as np
 
-from fastreg._base import Floats, Indices, fits_in_memory, lazy, require_memory, row_blocks
+from fastreg._base import Floats, Indices, fits_in_memory, require_memory, row_blocks
 from fastreg._kernels.blas import matmul
 from fastreg._kernels.lapack import Tridiagonal, solve_definite
 from fastreg._problem.forms import Problem
@@ -113,7 +115,7 @@ class DualSpectrum:
         kernel = design.row_gram(np.sqrt(self._inverse_weights))
         project = self._span.remove_from
         self._kernel = project(project(kernel).T) if self.n_unpenalised else kernel
-        self._typical_value = np.trace(kernel) / len(kernel) or 1.0
+        self._typical_value = float(np.trace(kernel)) / len(kernel) or 1.0
         self._targets = self._span.remove_from(problem.rows.targets())
         self._sizes = (sizes := problem.term_squares * self._inverse_weights)[sizes > 0]
 
@@ -121,14 +123,14 @@ class DualSpectrum:
         """The projected-out directions have eigenvalue zero, which would look like ill-conditioning."""
         return self._kernel + matmul(self._span.basis * value, self._span.basis.T)
 
-    @lazy
+    @cached_property
     def _tridiagonal(self) -> Tridiagonal | None:
         """None where eigenvectors are needed."""
         if self._for_leverages or _is_graded(self._sizes, len(self._kernel)):
             return None
         return _tridiagonal_of(self._problem, self._kernel_with_span_at(self._typical_value))
 
-    @lazy
+    @cached_property
     def _eigen(self) -> tuple[Floats, Floats, np.ndarray]:
         """Beyond the span: the eigenvalues, the eigenvectors, and which are significant."""
         problem, (n_rows, n_projected) = self._problem, self._span.basis.shape

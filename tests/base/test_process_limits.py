@@ -3,14 +3,12 @@
 import os
 import sys
 
-import numpy as np
 import pytest
 
 import fastreg as fr
 from fastreg._base import limits
 from fastreg._base.workers import Workers
-from tests.chunked import cut, sales
-from tests.problems import correlated
+from tests.chunked import sales
 from tests.processes import run_python
 
 # In a process of its own, because threadpoolctl lets the first thread that sets a count own it.
@@ -127,36 +125,6 @@ def test_progress_needs_no_standard_error(setting, monkeypatch, tmp_path):
     for stream in None, closed:
         monkeypatch.setattr(sys, "stderr", stream)
         assert fr.LassoCV(progress=setting).fit(sales(), "sales").score(sales(), "sales") > 0.8
-
-
-@pytest.mark.parametrize(
-    "fit",
-    [
-        lambda: fr.LassoCV().fit(sales(), "sales").coef_,
-        lambda: fr.LinearRegression().fit(cut(sales()), "sales").coef_,
-        lambda: fr.RidgeCV(cv=3).fit(cut(sales()), "sales", groups="units").coef_,
-        lambda: fr.ElasticNetCV(cv=3).fit(*correlated(40, 2000)).coef_,
-        lambda: fr.fit_groups(fr.Lasso(0.1), sales(), "sales", "store").predict(sales()),
-    ],
-)
-def test_default_integers_may_have_32_bits(fit, monkeypatch):
-    """As under NumPy 1 on Windows."""
-
-    def narrowed(function):
-        def call(*arguments, **options):
-            result = function(*arguments, **options)
-            is_ours = sys._getframe(1).f_globals["__name__"].startswith("fastreg")
-            is_default = "dtype" not in options and not any(
-                isinstance(given, np.ndarray) for given in arguments
-            )
-            return result.astype(np.int32) if is_ours and is_default and result.dtype == np.int64 else result
-
-        return call
-
-    expected = fit()
-    for name in "array", "arange", "cumsum", "full":
-        monkeypatch.setattr(np, name, narrowed(getattr(np, name)))
-    np.testing.assert_allclose(fit(), expected)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastreg as fr
-from fastreg._base import lazy, progress
+from fastreg._base import progress
 from fastreg._base.workers import Workers
 from tests.processes import python_command, run_python
 
@@ -321,18 +321,3 @@ def test_a_terminal_gets_the_bar_after_two_seconds_and_the_process_is_left_as_fo
     assert status == 0, shown
     assert shown.startswith("waiting")
     assert "3/7" in shown
-
-
-def test_lazy_values_of_two_objects_are_computed_side_by_side_and_once():
-    both = threading.Barrier(2, timeout=10)
-
-    class Fold:
-        @lazy
-        def place(self):
-            return both.wait()
-
-    folds = [Fold(), Fold()]
-    with ThreadPoolExecutor(2) as pool:
-        places = list(pool.map(lambda fold: fold.place, folds))
-    assert sorted(places) == [0, 1]
-    assert [fold.place for fold in folds] == places

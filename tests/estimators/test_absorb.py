@@ -147,7 +147,7 @@ def test_a_loaded_model_is_whole(tmp_path):
 
 def test_the_residual_plot_includes_the_effects():
     model = absorbing().fit(TABLE, "y")
-    points = model.plot("residuals", Figure().subplots(), X=TABLE, y="y").collections[0].get_offsets()
+    points = model.plot("residuals", Figure().subplots(), X=TABLE, y="y").lines[0].get_xydata()
     assert_allclose(np.sort(points[:, 0]), np.sort(model.predict(TABLE)))
 
 

@@ -51,7 +51,7 @@ def test_every_form_of_the_loss_gives_the_optimal_path(form, l1_ratio, bounds):
     coefs, gaps, squares, _ = solver.solve(ALPHAS)
     referee = Referee(X, y, l1_ratio=l1_ratio, standardize=False, penalty_factor=factors, bounds=bounds)
     intercepts = y.mean() - coefs @ X.mean(axis=0)
-    assert max(*gaps, *map(referee.gap, ALPHAS, coefs, intercepts)) <= 1e-8
+    assert max(*gaps, *map(referee.gap, ALPHAS, coefs, intercepts, strict=True)) <= 1e-8
     assert_allclose(squares, len(y) * (y - coefs @ X.T).var(axis=1))
 
 

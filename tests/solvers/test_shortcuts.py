@@ -42,7 +42,9 @@ def test_a_path_with_hundreds_of_competing_terms_is_optimal(shape, settings):
     X, y = correlated(*shape, 0.6, noise=3)
     path = fr.ElasticNet(**settings).path(X, y, np.geomspace(3, 2e-3, 25))
     assert np.count_nonzero(path.coefs[-1]) > 200
-    assert max(map(Referee(X, y, **settings).gap, path.alphas, path.coefs, path.intercepts)) <= 1e-8
+    assert (
+        max(map(Referee(X, y, **settings).gap, path.alphas, path.coefs, path.intercepts, strict=True)) <= 1e-8
+    )
 
 
 def test_a_label_that_never_varies_gets_exactly_zero_under_weighted_folds():

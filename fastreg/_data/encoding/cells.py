@@ -1,7 +1,7 @@
 """New rows, read against what was learned, under the policies for missing values and unseen labels."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _UNSEEN_REMEDY = (
 )
 
 
-ReadCells: TypeAlias = tuple[Cells, Indices | None]
+type ReadCells = tuple[Cells, Indices | None]
 
 
 def numbers_of(column: Column, name: Name) -> Floats:
@@ -117,7 +117,7 @@ class CellReader:
         reports = []
         for name, (of_row, all_labels, rows) in self._unseen_labels.items():
             if len(codes := of_row[rows & kept]):
-                labels = sorted((all_labels[code] for code in np.unique(codes)), key=str)
+                labels = sorted((all_labels[code] for code in np.unique(codes).tolist()), key=str)
                 reports.append(
                     f"Column {name!r} has {counted(len(labels), 'label')} that "
                     f"{'was' if len(labels) == 1 else 'were'} not in the training data, "

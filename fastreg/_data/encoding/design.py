@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
-from fastreg._base import Floats, Indices, Sparse, fits_in_memory, lazy, require_memory
+from fastreg._base import Floats, Indices, Sparse, fits_in_memory, require_memory
 from fastreg._base.types import Compressed
 from fastreg._data.encoding.effects import NO_TERM, Cells, Dummies, Effect, NumberTerms, Slots
 from fastreg._kernels.quadratic import compressed
@@ -23,7 +25,7 @@ class Design:
 
     # float32 or float64, aligned and in native byte order, with any strides. It may have no columns.
     dense: NDArray[Any]
-    sparse: "Sparse | None" = None  # float64 and finite, with valid, sorted indices and no duplicate entries
+    sparse: Sparse | None = None  # float64 and finite, with valid, sorted indices and no duplicate entries
     # The term that each stored column holds, dense columns first. None when they are in term order.
     positions: Indices | None = None
     n_rows: int = field(init=False)
@@ -45,32 +47,34 @@ class Design:
     def n_sparse(self) -> int:
         return self.n_terms - self.n_dense
 
-    @lazy
+    @cached_property
     def by_row(self) -> Compressed:
         return compressed(self._block.tocsr())
 
-    @lazy
+    @cached_property
     def by_column(self) -> Compressed:
         return compressed(self._block.tocsc())
 
     @property
     def _block(self) -> Sparse:
-        from scipy.sparse import csr_array
-
         return csr_array((self.n_rows, 0)) if self.sparse is None else self.sparse
 
-    @lazy
+    @cached_property
     def run_edges(self) -> Indices:
         """They cut the sparse block into runs of columns that share no row, as one column's dummies do."""
         return disjoint_runs(self.by_row, self.n_sparse)
 
-    @lazy
+    @cached_property
     def disjoint(self) -> slice:
         """The longest of those runs."""
         longest = np.diff(self.run_edges).argmax()
         return slice(*self.run_edges[longest : longest + 2].tolist())
 
-    @lazy
+    @property
+    def n_disjoint(self) -> int:
+        return self.disjoint.stop - self.disjoint.start
+
+    @cached_property
     def n_pairs(self) -> float:
         """The products of two sparse entries of a row, in either order, that a Gram matrix sums."""
         return float(np.square(np.diff(self.by_row[0]), dtype=np.float64).sum())
@@ -142,8 +146,6 @@ def _by_term(effects: Sequence[Effect], flags: list[bool]) -> NDArray[np.bool_]:
 
 def _dummy_block(dummies: list[Dummies], cells: Cells, n_rows: int) -> Sparse:
     """A row has at most one entry for each effect, so a rows-by-effects grid already is the CSR layout."""
-    from scipy.sparse import csr_array
-
     starts = np.cumsum([0, *(effect.width for effect in dummies)]).tolist()
     index_type = np.int32 if max(n_rows * len(dummies), starts[-1]) < 2**31 else np.int64
     terms: NDArray[Any] = np.empty((n_rows, len(dummies)), dtype=index_type)
@@ -166,8 +168,6 @@ def _dummy_block(dummies: list[Dummies], cells: Cells, n_rows: int) -> Sparse:
 
 
 def _with_averages(block: Sparse, effect: Dummies, slots: Slots, start: int, multipliers: Floats) -> Sparse:
-    from scipy.sparse import csr_array
-
     entries, n_entries = [], 0
     for members, shares in effect.averages(slots):
         rows, terms = np.flatnonzero(np.isin(slots.of_row, members)), np.flatnonzero(shares)

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastreg._base import Floats, Indices, Mask, Name, lazy
+from fastreg._base import Floats, Indices, Mask, Name
 from fastreg._data.encoding.options import Coding
 from fastreg._data.encoding.polynomials import Recurrence
 from fastreg._data.tables.columns import Column, Label, Labels, Numbers, merged_labels
@@ -20,7 +21,7 @@ from fastreg._data.tables.columns import Column, Label, Labels, Numbers, merged_
 UNSEEN = -1
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-Cells: TypeAlias = Mapping[Name, Any]  # by column name: Floats for a Number, Coded for a Factor
+type Cells = Mapping[Name, Any]  # by column name: Floats for a Number, Coded for a Factor
 
 NO_TERM = -1
 
@@ -60,11 +61,11 @@ class Factor:
     # Each level's share of the training weight, when unseen labels are averaged.
     shares: tuple[float, ...] | None = None
 
-    @lazy
+    @cached_property
     def positions(self) -> dict[Label, int]:
         return {level: position for position, level in enumerate(self.levels)}
 
-    @lazy
+    @cached_property
     def _positions_by_meaning(self) -> dict[tuple[bool, Hashable], int]:
         positions: dict[tuple[bool, Hashable], int] = {}
         for position, level in enumerate(self.levels):
@@ -72,7 +73,7 @@ class Factor:
             positions[key] = UNSEEN if key in positions else position
         return positions
 
-    @lazy
+    @cached_property
     def _have_zones(self) -> set[bool]:
         """For the levels that are times, whether they have a time zone."""
         meanings = (meaning for _, meaning in self._positions_by_meaning)
@@ -133,7 +134,7 @@ def _meaning(label: Label) -> Hashable:
         return label
 
 
-Variable: TypeAlias = Number | Factor
+type Variable = Number | Factor
 
 
 class _OfVariables:
@@ -150,7 +151,7 @@ class NumberTerms(_OfVariables):
 
     variables: tuple[Number, ...]
 
-    @lazy
+    @cached_property
     def width(self) -> int:
         return self.variables[0].degree if len(self.variables) == 1 else 1
 
@@ -195,15 +196,15 @@ class Dummies(_OfVariables):
     # levels are the baselines, so they count as unseen.
     seen: SeenPairs | None = None
 
-    @lazy
+    @cached_property
     def factors(self) -> list[Factor]:
         return [variable for variable in self.variables if isinstance(variable, Factor)]
 
-    @lazy
+    @cached_property
     def multiplier(self) -> Number | None:
         return next((variable for variable in self.variables if isinstance(variable, Number)), None)
 
-    @lazy
+    @cached_property
     def _levels(self) -> list[Indices]:
         """The level of each term, for each factor."""
         if self.combinations is not None:
@@ -211,7 +212,7 @@ class Dummies(_OfVariables):
         factor = self.factors[0]
         return [np.delete(np.arange(len(factor.levels)), [] if factor.baseline is None else factor.baseline)]
 
-    @lazy
+    @cached_property
     def _codes(self) -> Indices:
         """The combined level of each term, rising, and then one that matches nothing."""
         return np.append(self._combined(self._levels), np.iinfo(np.intp).max)
@@ -257,7 +258,7 @@ class Dummies(_OfVariables):
         is_seen = np.isin(first * width + second, self._seen_pairs)
         return ~np.select([first == UNSEEN, second == UNSEEN], [is_full_column, is_full_row], is_seen)
 
-    @lazy
+    @cached_property
     def _seen_pairs(self) -> Indices:
         return np.array(self.seen.pairs if self.seen else (), dtype=np.intp)
 
@@ -285,7 +286,7 @@ def occurring_pairs(first: Indices, second: Indices, n_second: int) -> tuple[Ind
     return of_row, *np.divmod(pairs, max(n_second, 1))
 
 
-Effect: TypeAlias = NumberTerms | Dummies
+type Effect = NumberTerms | Dummies
 
 
 def effect_of(variables: tuple[Variable, ...]) -> Effect:
@@ -293,7 +294,7 @@ def effect_of(variables: tuple[Variable, ...]) -> Effect:
     return NumberTerms(numbers) if len(numbers) == len(variables) else Dummies(variables)
 
 
-PairWeights: TypeAlias = Counter[tuple[Label, Label]]
+type PairWeights = Counter[tuple[Label, Label]]
 
 
 def pair_weights(first: Column, second: Column, weights: Floats | None) -> PairWeights:

@@ -51,7 +51,7 @@ class Options:
     def degree_of(self, name: Name) -> int:
         return dict(self.column_degrees).get(name, self.degree)
 
-    def matched_to(self, header: Header) -> "Options":
+    def matched_to(self, header: Header) -> Options:
         """The same options with every column called as the table calls it."""
         if self is DEFAULT_OPTIONS:
             return self

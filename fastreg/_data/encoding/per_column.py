@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -29,17 +29,17 @@ class NumberSummary:
     def kind(self) -> str:
         return "booleans" if self.boolean else "numbers"
 
-    def with_gaps(self, n_rows: int, weight: float) -> "NumberSummary":
+    def with_gaps(self, n_rows: int, weight: float) -> NumberSummary:
         return replace(self, n_missing=self.n_missing + n_rows, missing_weight=self.missing_weight + weight)
 
-    def merge(self, other: "NumberSummary") -> "NumberSummary":
+    def merge(self, other: NumberSummary) -> NumberSummary:
         weight = self.weight + other.weight
         mean = self.mean + (other.mean - self.mean) * (other.weight / weight) if weight else 0.0
         points = self.points and other.points and self.points.merge(other.points)
         merged = replace(self.with_gaps(other.n_missing, other.missing_weight), weight=weight, mean=mean)
         return replace(merged, boolean=self.boolean and other.boolean, points=points).compressed()
 
-    def compressed(self) -> "NumberSummary":
+    def compressed(self) -> NumberSummary:
         return self if self.points is None else replace(self, points=self.points.compressed(self.degree))
 
     def variable(self, name: Name, options: Options) -> Number:
@@ -76,7 +76,7 @@ class LabelSummary:
     order: tuple[Label, ...] | None = None
 
     @classmethod
-    def of_gaps(cls, n_rows: int, weight: float) -> "LabelSummary":
+    def of_gaps(cls, n_rows: int, weight: float) -> LabelSummary:
         count = min(n_rows, 1)
         return cls([None] * count, np.full(count, n_rows), np.full(count, weight), None)
 
@@ -84,10 +84,10 @@ class LabelSummary:
     def counts(self) -> dict[Label, int]:
         return dict(zip(self.labels, self.row_counts.tolist(), strict=True))
 
-    def with_gaps(self, n_rows: int, weight: float) -> "LabelSummary":
+    def with_gaps(self, n_rows: int, weight: float) -> LabelSummary:
         return self.merge(replace(self.of_gaps(n_rows, weight), order=self.order))
 
-    def merge(self, other: "LabelSummary") -> "LabelSummary":
+    def merge(self, other: LabelSummary) -> LabelSummary:
         places = dict(zip(self.labels, range(len(self.labels)), strict=True))
         theirs = [places.setdefault(label, len(places)) for label in other.labels]
         room = 0, len(places) - len(self.labels)
@@ -97,13 +97,14 @@ class LabelSummary:
         order = self.order if self.order == other.order else None
         return LabelSummary(list(places), counts, weights, self.kind, self.declared and other.declared, order)
 
-    def compressed(self) -> "LabelSummary":
+    def compressed(self) -> LabelSummary:
         return self
 
     def variable(self, name: Name, options: Options, drop_first: bool) -> Factor:
         present: list[Any] = [label for label in self.labels if label is not None]
         if self.order is None:
-            present.sort()
+            is_mixed = len(set(map(type, present))) > 1
+            present.sort(key=(lambda label: (isinstance(label, str), label)) if is_mixed else None)
         else:
             present = list(filter(set(present).__contains__, self.order))
         levels = (*present, None) if len(present) < len(self.labels) else tuple(present)
@@ -114,7 +115,7 @@ class LabelSummary:
         return Factor(name, levels, 0 if drop_first else None, shares)
 
 
-ColumnSummary: TypeAlias = NumberSummary | LabelSummary
+type ColumnSummary = NumberSummary | LabelSummary
 
 
 def summarise_numbers(name: Name, column: Numbers, weights: Floats | None, options: Options) -> NumberSummary:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.linalg import eigh_tridiagonal
 
 from fastreg._base import Floats, require_memory
 
@@ -45,7 +46,7 @@ class Points:
     weights: Floats
 
     @classmethod
-    def gather(cls, values: Floats, weights: Floats | None) -> "Points":
+    def gather(cls, values: Floats, weights: Floats | None) -> Points:
         if len(pd.unique(values[: 2 * _MANY_POINTS])) > _MANY_POINTS:
             # Merging the few equal values would cost more than it saves.
             return cls(values, np.ones(len(values)) if weights is None else weights)
@@ -53,15 +54,13 @@ class Points:
         order = np.argsort(distinct)
         return cls(distinct[order], np.bincount(positions, weights, len(distinct))[order].astype(np.float64))
 
-    def merge(self, other: "Points") -> "Points":
+    def merge(self, other: Points) -> Points:
         return Points.gather(np.append(self.values, other.values), np.append(self.weights, other.weights))
 
-    def compressed(self, degree: int) -> "Points":
+    def compressed(self, degree: int) -> Points:
         """The Gauss quadrature of degree + 1 points, which has the same polynomials up to that degree."""
         if len(self.values) <= degree + 1:
             return self
-        from scipy.linalg import eigh_tridiagonal
-
         recurrence, _ = self._lanczos(degree)
         nodes, vectors = eigh_tridiagonal(recurrence.shifts, recurrence.norms[1:])
         weights = (recurrence.norms[0] * vectors[0]) ** 2

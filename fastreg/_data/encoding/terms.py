@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._base import Floats, Indices, Mask, Name, Sparse, all_finite, lazy, quoted
+from fastreg._base import Floats, Indices, Mask, Name, Sparse, all_finite, quoted
 from fastreg._data.encoding.cells import CellReader
 from fastreg._data.encoding.design import Design, assemble
 from fastreg._data.encoding.effects import Cells, Dummies, Effect, Factor, Number, Variable, effect_of
@@ -45,12 +45,12 @@ class Encoding:
     def n_terms(self) -> int:
         return len(self.features) if self.learned is None else sum(effect.width for effect in self.learned)
 
-    @lazy
+    @cached_property
     def columns(self) -> list[Any]:
         """The input columns that are predictors."""
         return list(self.features) if self.learned is None else [variable.name for variable in self.variables]
 
-    @lazy
+    @cached_property
     def terms(self) -> list[str]:
         return self.terms_titled(partial(title, named=self._named))
 
@@ -61,17 +61,17 @@ class Encoding:
             terms = [term for effect in self.learned for term in effect.terms(title_of)]
         return made_unique(terms, reserved=["Intercept"])
 
-    @lazy
+    @cached_property
     def effects(self) -> tuple[Effect, ...]:
         if self.learned is None:
             return tuple(effect_of((Number(name),)) for name in self.features)
         return self.learned
 
-    @lazy
+    @cached_property
     def variables(self) -> list[Variable]:
         return [effect.variables[0] for effect in self.effects if len(effect.variables) == 1]
 
-    @lazy
+    @cached_property
     def blocks(self) -> dict[str, Indices]:
         """The terms of each main effect and each interaction that has any."""
         blocks = [(effect, terms) for effect, terms in self._terms_by_effect if len(terms)]
@@ -79,12 +79,12 @@ class Encoding:
         return dict(zip(made_unique(names), (terms for _, terms in blocks), strict=True))
 
     @property
-    def with_absorbed(self) -> "Encoding":
+    def with_absorbed(self) -> Encoding:
         """The encoding that predicts: after the terms, it has one more for each absorbed level."""
         return self._with_absorbed if self.absorbed else self
 
-    @lazy
-    def _with_absorbed(self) -> "Encoding":
+    @cached_property
+    def _with_absorbed(self) -> Encoding:
         levels = (Dummies((replace(factor, baseline=None),)) for factor in self.absorbed)
         return replace(self, learned=(*self.effects, *levels), absorbed=())
 
@@ -178,24 +178,24 @@ class Encoding:
     def _named(self) -> bool:
         return not isinstance(self.features, range)
 
-    @lazy
+    @cached_property
     def _predictors(self) -> Header:
         return Header(self.columns, self._named)
 
-    @lazy
+    @cached_property
     def _terms_by_effect(self) -> list[tuple[Effect, Indices]]:
         ends = np.cumsum([effect.width for effect in self.effects]).tolist()
         by_effect = zip(self.effects, ends, strict=True)
         return [(effect, np.arange(end - effect.width, end)) for effect, end in by_effect]
 
-    @lazy
+    @cached_property
     def _partial_crossings(self) -> list[Dummies]:
         return [effect for effect in self.learned or () if isinstance(effect, Dummies) and effect.seen]
 
     def _term(self, position: int) -> str:
         return self.terms[position]
 
-    def read(self, X: Any) -> "Table | NDArray[Any] | Sparse":
+    def read(self, X: Any) -> Table | NDArray[Any] | Sparse:
         """A matrix if X holds the terms as they stand, else a table."""
         table = as_table_to_predict(X)
         if table is None and is_sparse(X) and self.learned is None:

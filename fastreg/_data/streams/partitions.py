@@ -1,14 +1,14 @@
 """Dask frames and arrays as a source of chunks."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fastreg._base import Floats, Result, Workers, counted, lazy
+from fastreg._base import Floats, Workers, counted
 from fastreg._data.streams import sources
 from fastreg._data.streams.sources import Chunk, Merge, Source, Stream, Tasks
 from fastreg._data.tables.arrays import require_matrix_shape
@@ -50,7 +50,7 @@ class Partitions(Source):
     def __len__(self) -> int:
         return len(self._parts)
 
-    def reduce(self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
+    def reduce[Result](self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
         from dask import delayed
         from dask.callbacks import Callback
 
@@ -73,7 +73,7 @@ class Partitions(Source):
         # The hooks of Dask's local schedulers. A cluster has its dashboard instead.
         return level[0].compute(callbacks=[*Callback.active, (None, None, None, after_task, None)])
 
-    @lazy
+    @cached_property
     def _lengths(self) -> Sequence[int]:
         import dask
 
@@ -156,6 +156,6 @@ def _run(names: Any, beside: list[str], find_order: _FindOrder | None, task: Any
     return task(Chunk(X, names | dict(zip(beside, values, strict=True))))
 
 
-def _merged(merge: Merge[Result], *results: Result | None) -> Result | None:
+def _merged[Result](merge: Merge[Result], *results: Result | None) -> Result | None:
     present = [result for result in results if result is not None]
     return reduce(merge, present) if present else None

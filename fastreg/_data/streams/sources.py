@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import narwhals as nw
+lazy from scipy.sparse import vstack
 
-from fastreg._base import Result, Workers, counted
+from fastreg._base import Workers, counted
 from fastreg._data.tables.arrays import as_array
 from fastreg._data.tables.columns import is_tuple_name
 from fastreg._data.tables.shuffles import is_dask, require_same_order
@@ -16,7 +18,7 @@ from fastreg._data.tables.table import in_memory, is_columnar, is_instance, is_q
 
 _TUPLE_FIELDS = ("y", "sample_weight")
 _FORMS = "a table, a 2-D array, a sparse matrix, or a tuple (X, y) or (X, y, sample_weight)"
-Pieces: TypeAlias = tuple[Any, ...]  # X, and perhaps y and the weights
+type Pieces = tuple[Any, ...]  # X, and perhaps y and the weights
 
 _ENOUGH_ROWS = 4096
 _MOST_POOLED = 512  # chunks
@@ -26,21 +28,21 @@ class Chunk(NamedTuple):
     X: Any
     given: dict[str, Any]  # each per-row argument: the name of a column of X, or values for these rows
 
-    def copy(self) -> "Chunk":
+    def copy(self) -> Chunk:
         """One that stays valid if the reader refills its buffers."""
         own = {name: copied(value) for name, value in self.given.items() if is_per_row(name, value, self.X)}
         return Chunk(copied(self.X), {**self.given, **own})
 
 
-Tasks: TypeAlias = Iterable[Callable[[Chunk], Result]]
-Merge: TypeAlias = Callable[[Result, Result], Result]
+type Tasks[Result] = Iterable[Callable[[Chunk], Result]]
+type Merge[Result] = Callable[[Result, Result], Result]
 
 
 class Source(ABC):
     can_reread = False
 
     @abstractmethod
-    def reduce(self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
+    def reduce[Result](self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
         """Give each chunk to the next task and merge the results, keeping their order. None without rows."""
 
 
@@ -53,7 +55,7 @@ class Stream(Source):
         self._chunks, self._arguments = chunks, arguments
         self.can_reread = not isinstance(chunks, Iterator)
 
-    def reduce(self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
+    def reduce[Result](self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result | None:
         workers.begin_stage(None, "rows")
         total, start = None, 0
         for chunk, task in zip(self, tasks, strict=False):
@@ -99,7 +101,7 @@ class Single(Source):
     def __init__(self, X: Any, given: dict[str, Any]) -> None:
         self._chunk = Chunk(in_memory(X), given)
 
-    def reduce(self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result:
+    def reduce[Result](self, tasks: Tasks[Result], merge: Merge[Result], workers: Workers) -> Result:
         workers.begin_stage(None, "rows")
         return next(iter(tasks))(self._chunk)
 
@@ -228,13 +230,9 @@ def _joined(pieces: Sequence[Any]) -> Any:
         are_default = all(piece.index.equals(pd.RangeIndex(len(piece))) for piece in pieces)
         return pd.concat(pieces, ignore_index=are_default)
     if is_sparse(first):
-        from scipy.sparse import vstack
-
         return vstack(pieces)
     if is_instance(first, "pyarrow", "Table"):
         import pyarrow
 
         return pyarrow.concat_tables(map(pyarrow.table, pieces))
-    import narwhals as nw
-
     return nw.concat(map(nw.from_native, pieces)).to_native()

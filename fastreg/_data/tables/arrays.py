@@ -81,7 +81,7 @@ def require_matrix_shape(shape: tuple[int, ...]) -> None:
 
 def describe_non_finite(values: NDArray[Any]) -> str:
     counts = {"NaN (missing)": np.isnan(values).sum(), "infinity": np.isinf(values).sum()}
-    return " and ".join(f"{what} in {counted(count, 'row')}" for what, count in counts.items() if count)
+    return " and ".join(f"{what} in {counted(int(count), 'row')}" for what, count in counts.items() if count)
 
 
 def require_finite_columns(matrix: NDArray[Any], name_of: Callable[[int], Any]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ from pandas.api.types import infer_dtype
 
 from fastreg._base import Floats, Indices, Mask, Name, quoted
 
-Label: TypeAlias = str | int | float | bool | None  # None is the missing label
+type Label = str | int | float | bool | None  # None is the missing label
 # "text" was only inferred to be labels. "ordered" is declared too, and the labels are in the levels' order.
-Origin: TypeAlias = Literal["text", "declared", "ordered"]
+type Origin = Literal["text", "declared", "ordered"]
 
 _FEW_ROWS = 32
 _TIME_CONTENTS = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
@@ -34,7 +34,7 @@ class Numbers:
     def is_blank(self) -> bool:
         return not len(self.values) or (math.isnan(self.values[0]) and bool(self.missing().all()))
 
-    def take(self, rows: Indices | slice) -> "Numbers":
+    def take(self, rows: Indices | slice) -> Numbers:
         return Numbers(self.values[rows], self.boolean)
 
 
@@ -50,11 +50,11 @@ class Labels:
     def is_blank(self) -> bool:
         return not len(self.codes) or (self.labels[self.codes[0]] is None and bool(self.missing().all()))
 
-    def take(self, rows: Indices | slice) -> "Labels":
+    def take(self, rows: Indices | slice) -> Labels:
         return Labels(self.codes[rows], self.labels, self.origin)
 
 
-Column: TypeAlias = Numbers | Labels
+type Column = Numbers | Labels
 
 
 def read_column(values: Any, name: Name, as_labels: bool = False) -> Column:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from fastreg._base import Name, joined, quoted, suggestion, warn
 from fastreg._data.tables.columns import Column, Numbers, dates_error, title
 
 # For each text column, the rows that have each label.
-LabelCounts: TypeAlias = Mapping[Name, Mapping[str, int]]
+type LabelCounts = Mapping[Name, Mapping[str, int]]
 
 _FEW_LABELS = 20
 _SAMPLE_SIZE = 200
@@ -176,12 +176,12 @@ def check_headerless(name: Name, read: Callable[[], Column]) -> None:
     )
 
 
-def shifted_column(names: Sequence[Name], blank: Container[Name], index: "pd.Index[Any] | None") -> Name:
+def shifted_column(names: Sequence[Name], blank: Container[Name], index: pd.Index[Any] | None) -> Name:
     """The last column, if it is empty beside an index that may really be the first column. Else None."""
     return names[-1] if names and names[-1] in blank and _looks_like_data(index) else None
 
 
-def _looks_like_data(index: "pd.Index[Any] | None") -> bool:
+def _looks_like_data(index: pd.Index[Any] | None) -> bool:
     """Whether an unnamed index is not what filtering, shuffling or joining leaves of row numbers."""
     if index is None or index.names != [None] or index.dtype.kind in "mM" or len(index) < 2:
         return False

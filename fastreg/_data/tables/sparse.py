@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csc_array, csr_array
 
 from fastreg._base import Indices, Sparse, all_finite, joined, require_memory
 from fastreg._data.tables.arrays import as_numbers, describe_non_finite, require_matrix_shape
@@ -72,8 +73,6 @@ def _pointers(X: Any, n_lines: int) -> NDArray[Any]:
 
 
 def _from_compressed(X: Any) -> Sparse:
-    from scipy.sparse import csc_array, csr_array
-
     n_lines, line_length = X.shape if X.format == "csr" else X.shape[::-1]
     if np.ndim(X.data) != 1:
         raise _Malformed("its data are not a flat array")
@@ -85,8 +84,6 @@ def _from_compressed(X: Any) -> Sparse:
 
 
 def _from_coordinates(X: Any) -> Sparse:
-    from scipy.sparse import csr_array
-
     if X.format == "bsr":
         height, width = X.blocksize
         _indices(X.indices[: _pointers(X, X.shape[0] // height)[-1]], X.shape[1] // width, "indices")

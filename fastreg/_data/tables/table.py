@@ -4,14 +4,16 @@ import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
+lazy import narwhals as nw
 
-from fastreg._base import Indices, Mask, Name, lazy, quoted
+from fastreg._base import Indices, Mask, Name, quoted
 from fastreg._data.tables.arrays import as_array, require_matrix_shape
 from fastreg._data.tables.columns import Column, Labels, from_dictionary, lone_category, read_column, title
 from fastreg._data.tables.diagnosis import explain_missing_column
@@ -35,7 +37,7 @@ class Header:
                 f"X has duplicate column names: {quoted(repeated)}. Rename or drop the extra columns."
             )
 
-    @lazy
+    @cached_property
     def _by_title(self) -> dict[str, list[Name]]:
         matches: dict[str, list[Name]] = {}
         for name in self.names:
@@ -56,7 +58,7 @@ class Header:
 class Table(ABC):
     header: Header
     n_rows: int
-    index: "pd.Index[Any] | None" = None
+    index: pd.Index[Any] | None = None
     stored_index: Sequence[Name] = ()  # the columns in which Arrow or Parquet stored a pandas index
 
     @abstractmethod
@@ -109,7 +111,8 @@ class _PandasTable(Table):
         # Copying short columns together costs less than asking pandas for each.
         dtypes, by_dtype = self._frame.dtypes.tolist(), defaultdict(list)
         for name in names:
-            by_dtype[dtypes[position := self.header.positions[name]]].append(position)
+            position = self.header.positions[name]
+            by_dtype[dtypes[position]].append(position)
         arrays: dict[Name, Any] = {}
         for dtype, positions in by_dtype.items():
             if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -142,7 +145,7 @@ class _PandasTable(Table):
 class _PandasRow(_PandasTable):
     """A lone row to predict, read in one step. Taking each column from pandas costs five times as much."""
 
-    @lazy
+    @cached_property
     def _cells(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """The cells and their columns' dtypes. None if pandas converts the cells to one type, or fails to."""
         try:
@@ -225,8 +228,6 @@ def _has_order(series: Any, dtype: Any) -> bool:
 
 
 def _narwhals_values(series: Any, dtype: Any, n_rows: int) -> Any:
-    import narwhals as nw
-
     if dtype.is_float() or ((_has_numpy_type(dtype) or dtype == nw.Boolean) and not series.null_count()):
         return series.to_native().to_numpy()
     if dtype.is_decimal():
@@ -237,8 +238,6 @@ def _narwhals_values(series: Any, dtype: Any, n_rows: int) -> Any:
 
 
 def _categorical(series: Any, dtype: Any) -> pd.Categorical:
-    import narwhals as nw
-
     if series.implementation.is_pyarrow():
         values = from_dictionary(series.to_native().dictionary_encode())
         is_text = isinstance(dtype, nw.String)
@@ -247,12 +246,11 @@ def _categorical(series: Any, dtype: Any) -> pd.Categorical:
         labels = list(dtype.categories)
     else:
         labels = sorted(label for label in series.unique().to_list() if label is not None)
-    # Older narwhals cannot make an Enum without labels, which a blank column would need.
-    codes = series.cast(nw.Enum(labels or [""])).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    codes = series.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
 
 
-def unwrapped(series: "pd.Series[Any]") -> Any:
+def unwrapped(series: pd.Series[Any]) -> Any:
     """A Series' own array, without a copy, unless it is an Arrow dictionary."""
     if isinstance(dtype := series.dtype, np.dtype):
         return series.values
@@ -284,8 +282,6 @@ def as_table(X: Any) -> Table | None:
         raise TypeError("X is a lazy frame. Call collect() on it first.")
     if not is_columnar(X):
         return None
-    import narwhals as nw
-
     if is_instance(X, "polars", "DataFrame"):
         return _NarwhalsTable(nw.from_native(X))
     Header(X.column_names)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import pairwise, repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from fastreg._problem.stream_state import StreamState, SufficientStats, require_
 from fastreg._selection.splitting import Splitting
 from fastreg._solvers.stream_factor import may_lose_digits, root_of
 
-_Number: TypeAlias = Callable[["Units"], "Numbering"]  # reserves the numbers of a chunk's rows or groups
+type _Number = Callable[["Units"], "Numbering"]  # reserves the numbers of a chunk's rows or groups
 
 
 class Units(NamedTuple):
@@ -42,7 +42,7 @@ class Numbering:
     groups: dict[Hashable, int] = field(default_factory=dict)
     n_units: int | None = None  # of the whole source, where that is known beforehand
 
-    def reserve(self, units: Units) -> "Numbering":
+    def reserve(self, units: Units) -> Numbering:
         """Count the next chunk, and return what it needs to know of its numbers."""
         start, self.n_rows = self.n_rows, self.n_rows + units.n_rows
         own = {group: self.groups.setdefault(group, len(self.groups)) for group in units.groups or ()}
@@ -59,7 +59,7 @@ class FirstPass:
     columns: ColumnStats
     units: dict[int, Units]  # by partition
 
-    def merge(self, other: "FirstPass") -> "FirstPass":
+    def merge(self, other: FirstPass) -> FirstPass:
         return FirstPass(self.columns.merge(other.columns), self.units | other.units)
 
 

@@ -72,7 +72,7 @@ class Request:
             self.splitting.require_one_pass()
 
 
-def read_training(X: Any, request: Request, workers: Workers) -> "Training":
+def read_training(X: Any, request: Request, workers: Workers) -> Training:
     if not is_chunked(X := in_memory(X)):
         return InMemory(read_dataset(X, request.given, request.encoder, request.coding), request, workers)
     request.require_one_pass()
