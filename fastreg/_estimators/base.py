@@ -5,27 +5,25 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from fastreg._base import Floats, Workers, not_fitted, quoted
-from fastreg._base.types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
+from fastreg._base.types import ColumnName, Data, FilePath, FloatSeries, InMemoryData, RowValues, ShowProgress
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.streams.sources import Chunk
 from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document
 from fastreg._estimators.protocol import Regressor
 from fastreg._estimators.training.training_sets import Request, Training, read_training
+from fastreg._reports.canvas import Axes
 from fastreg._reports.plotting import plot_model
 from fastreg._reports.summarise import summarise
 from fastreg._reports.summary import Summary
 from fastreg._results.prediction import Predictor, measure
 from fastreg._results.records import Fitted, TargetFit, read_only
 from fastreg._results.saved_fit import write_model
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Estimator(Regressor, ABC):
@@ -89,7 +87,7 @@ class Estimator(Regressor, ABC):
         with Workers(self.n_jobs):  # for its limit on BLAS
             return predictor.predict(X)
 
-    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> pd.Series[float]:
+    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> FloatSeries:
         """Measure the errors of the predictions.
 
         Parameters

@@ -1,6 +1,6 @@
 """Fits at many alphas."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,11 @@ lazy from scipy.sparse import csr_array
 from fastreg._base import EVERYTHING, Floats, require_memory
 from fastreg._base.types import Data
 from fastreg._estimators.base import Estimator
+from fastreg._reports.canvas import Axes
 from fastreg._reports.plotting import plot_path
 from fastreg._results.prediction import Predictor
 from fastreg._results.records import Fitted, PathFit, TrainingInfo, read_only
 from fastreg._selection.criteria import information_criterion
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Path:

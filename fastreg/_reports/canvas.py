@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
 
-type Ax = "Axes"  # matplotlib's, which is imported only to draw
+type Axes = matplotlib.axes.Axes  # an alias, so that signatures can be read without matplotlib
 
 BLUE, RED, GREY = "#2b6ca3", "#c8482f", "#8c949c"
 # Ten that stay apart from each other and from the grey of unnamed lines, and are dark enough for text.

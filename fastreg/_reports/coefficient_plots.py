@@ -5,7 +5,7 @@ lazy from scipy.optimize import isotonic_regression
 
 from fastreg._base import EVERYTHING, Floats, Indices, Selection, as_indices, counted
 from fastreg._reports import canvas
-from fastreg._reports.canvas import BLUE, COLOURS, GREY, NAME_SIZE, RED, Ax
+from fastreg._reports.canvas import BLUE, COLOURS, GREY, NAME_SIZE, RED, Axes
 from fastreg._results.records import ChosenPenalty, CVResult, PathFit, TargetFit, TrainingInfo
 
 _MOST_LINES = 500
@@ -32,7 +32,7 @@ class DrawnTerms:
         return [self.names[position] for position in self.positions[places]]
 
 
-def draw_coefficients(ax: Ax | None, fit: TargetFit, info: TrainingInfo, top: int) -> Ax:
+def draw_coefficients(ax: Axes | None, fit: TargetFit, info: TrainingInfo, top: int) -> Axes:
     coefs, terms = fit.coefs, DrawnTerms(info, fit.penalty, EVERYTHING)
     ranked = _ranked(np.abs(terms.scaled(coefs)))
     shown = ranked[:top]
@@ -51,7 +51,7 @@ def draw_coefficients(ax: Ax | None, fit: TargetFit, info: TrainingInfo, top: in
     return canvas.add_titles(ax, _term_counts(len(shown), len(ranked), terms), terms.axis_label, "")
 
 
-def draw_path(ax: Ax | None, path: PathFit, info: TrainingInfo, top: int) -> Ax:
+def draw_path(ax: Axes | None, path: PathFit, info: TrainingInfo, top: int) -> Axes:
     """Terms rank by the area under their lines, so early entry counts."""
     alphas, coefs = path.solution.alphas, path.solution.coefs
     terms = DrawnTerms(info, path.penalty, path.solution.columns)
@@ -71,7 +71,7 @@ def draw_path(ax: Ax | None, path: PathFit, info: TrainingInfo, top: int) -> Ax:
     return canvas.add_titles(ax, _term_counts(len(drawn), len(ranked), terms), "alpha", terms.axis_label)
 
 
-def draw_search(ax: Ax | None, search: CVResult) -> Ax:
+def draw_search(ax: Axes | None, search: CVResult) -> Axes:
     """A curve for each l1_ratio and relax. The one through the best point has the error bars."""
     results, best = search.results, search.best
     settings = np.column_stack([results["l1_ratio"], results["relax"]])
@@ -101,14 +101,14 @@ def draw_search(ax: Ax | None, search: CVResult) -> Ax:
     return canvas.add_titles(ax, "", "alpha", "Held-out mean squared error")
 
 
-def mark_path(ax: Ax, search: CVResult) -> Ax:
+def mark_path(ax: Axes, search: CVResult) -> Axes:
     _mark_alphas(ax, search)
     # Under the axes, because a path seldom leaves a corner free.
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, frameon=False, fontsize=NAME_SIZE)
     return ax
 
 
-def _mark_alphas(ax: Ax, search: CVResult) -> None:
+def _mark_alphas(ax: Axes, search: CVResult) -> None:
     """Draw a line at the least error, and one at the strongest penalty within a standard error of it."""
     marks = [("least error", search.best, "--")]
     if not np.isnan(search.results["se"][search.best]):
@@ -137,7 +137,7 @@ def _term_counts(n_drawn: int, n_nonzero: int, terms: DrawnTerms) -> str:
     return title if n_nonzero == n_terms else f"{title} ({n_terms:,} in all)"
 
 
-def _scale_alphas(ax: Ax, alphas: Floats) -> None:
+def _scale_alphas(ax: Axes, alphas: Floats) -> None:
     """A log axis on which the penalty weakens to the right, with room for an alpha of 0."""
     if alphas.min() > 0:
         ax.set_xscale("log")
@@ -147,7 +147,7 @@ def _scale_alphas(ax: Ax, alphas: Floats) -> None:
     ax.xaxis.set_inverted(True)
 
 
-def _scale_errors(ax: Ax, least: float, greatest: float) -> None:
+def _scale_errors(ax: Axes, least: float, greatest: float) -> None:
     """Fit the axis to the best curve's errors, so that a curve that blows up does not flatten it."""
     if 0 < _LOG_RANGE * least < greatest:
         ax.set_yscale("log")
@@ -158,7 +158,7 @@ def _scale_errors(ax: Ax, least: float, greatest: float) -> None:
         ax.set_ylim(least / 2, 2 * greatest)
 
 
-def _count_terms(ax: Ax, alphas: Floats, counts: Floats) -> None:
+def _count_terms(ax: Axes, alphas: Floats, counts: Floats) -> None:
     """Write the number of non-zero terms along the top, at points that are well apart."""
     scale = ax.xaxis.get_transform()
     left, right = scale.transform(ax.get_xlim())
@@ -172,7 +172,7 @@ def _count_terms(ax: Ax, alphas: Floats, counts: Floats) -> None:
     top.set_xlabel("Non-zero terms")
 
 
-def _name_lines(ax: Ax, alpha: float, ends: Floats, names: list[str]) -> None:
+def _name_lines(ax: Axes, alpha: float, ends: Floats, names: list[str]) -> None:
     """Write each name to the right of the axes, as near to its line's end as the others allow."""
     low, high = ax.get_ylim()
     gap = min(1.35 * NAME_SIZE / 72 * ax.figure.dpi / ax.bbox.height, 1 / max(len(names), 1))

@@ -9,7 +9,7 @@ from fastreg._base import Floats, invalid, is_integer, quoted
 from fastreg._data.reading import read_scored_rows
 from fastreg._data.tables.columns import title
 from fastreg._data.tables.table import as_table, in_memory
-from fastreg._reports.canvas import Ax
+from fastreg._reports.canvas import Axes
 from fastreg._reports.coefficient_plots import draw_coefficients, draw_path, draw_search, mark_path
 from fastreg._reports.row_plots import draw_curve, draw_levels, draw_residuals
 from fastreg._results.partial_dependence import partial_dependence
@@ -27,7 +27,7 @@ _ARGUMENTS = {
 _NAMED_ROWS, _NAMED_LINES, _MOST_NAMES = 20, 10, 500
 
 
-def plot_model(fitted: Fitted, kind: str | None, ax: Ax | None, target: Any, **given: Any) -> Ax:
+def plot_model(fitted: Fitted, kind: str | None, ax: Axes | None, target: Any, **given: Any) -> Axes:
     """`given` has X, y, column and top."""
     info, fit = fitted.info, fitted.fits[place := fitted.info.place_of(target)]
     kind = ("coefficients" if fit.search is None else "cv") if kind is None else kind
@@ -46,11 +46,11 @@ def plot_model(fitted: Fitted, kind: str | None, ax: Ax | None, target: Any, **g
     return mark_path(plot_path(fit.search.path, info, ax, given["top"]), fit.search)
 
 
-def plot_path(path: PathFit, info: TrainingInfo, ax: Ax | None, top: int | None) -> Ax:
+def plot_path(path: PathFit, info: TrainingInfo, ax: Axes | None, top: int | None) -> Axes:
     return draw_path(ax, path, info, _most_names(top, _NAMED_LINES))
 
 
-def _plot_rows(fitted: Fitted, place: int, kind: str, ax: Ax | None, given: dict[str, Any]) -> Ax:
+def _plot_rows(fitted: Fitted, place: int, kind: str, ax: Axes | None, given: dict[str, Any]) -> Axes:
     info, fit = fitted.info, fitted.fits[place]
     X, targets = _observed(info, place, kind, in_memory(given["X"]), given["y"])
     encoding, coefs = info.encoding.with_absorbed, fit.all_coefs

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastreg._base import Floats, counted
 from fastreg._reports import canvas
-from fastreg._reports.canvas import BLUE, NAME_SIZE, RED, Ax
+from fastreg._reports.canvas import BLUE, NAME_SIZE, RED, Axes
 from fastreg._results.partial_dependence import PartialDependence
 
 _MOST_BINS, _FEWEST_BIN_ROWS = 20, 30
@@ -13,7 +13,7 @@ _MODEL = "model, all else equal"
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def draw_residuals(ax: Ax | None, predictions: Floats, residuals: Floats, target: str) -> Ax:
+def draw_residuals(ax: Axes | None, predictions: Floats, residuals: Floats, target: str) -> Axes:
     """Residuals against predictions, with a line through local means that shows any bend."""
     ax = canvas.axes_for(ax)
     _scatter(ax, predictions, residuals)
@@ -29,7 +29,7 @@ def draw_residuals(ax: Ax | None, predictions: Floats, residuals: Floats, target
     return canvas.add_titles(ax, title, f"Predicted {canvas.short_labels([target])[0]}", "Residual")
 
 
-def draw_curve(ax: Ax | None, model: PartialDependence, targets: Floats, target: str) -> Ax:
+def draw_curve(ax: Axes | None, model: PartialDependence, targets: Floats, target: str) -> Axes:
     """The target against a column of numbers, and the model's curve."""
     rows, grid, curve = ~np.isnan(model.values), model.grid, model.means
     values, targets = model.values[rows], targets[rows]
@@ -43,7 +43,7 @@ def draw_curve(ax: Ax | None, model: PartialDependence, targets: Floats, target:
     return canvas.add_titles(ax, counted(len(values), "row"), *canvas.short_labels([model.column, target]))
 
 
-def draw_levels(ax: Ax | None, model: PartialDependence, targets: Floats, target: str) -> Ax:
+def draw_levels(ax: Axes | None, model: PartialDependence, targets: Floats, target: str) -> Axes:
     """A strip of targets for each of the commonest labels, and the model's value."""
     rows, labels = np.isin(model.values, model.grid), model.labels or []
     places = model.grid.searchsorted(model.values[rows])
@@ -59,13 +59,13 @@ def draw_levels(ax: Ax | None, model: PartialDependence, targets: Floats, target
     return canvas.add_titles(ax, title, *canvas.short_labels([target, model.column]))
 
 
-def _scatter(ax: Ax, x: Floats, y: Floats) -> None:
+def _scatter(ax: Axes, x: Floats, y: Floats) -> None:
     # Fainter and smaller in a crowd, but never so faint that an outlier is lost.
     weight = float(np.clip(12 / np.sqrt(max(len(x), 1)), 0.25, 0.7))
     rasterized = len(x) > _MOST_VECTOR_POINTS
     ax.plot(x, y, "o", color=BLUE, alpha=weight, markersize=2 + 4 * weight, mew=0, rasterized=rasterized)
 
 
-def _legend(ax: Ax) -> None:
+def _legend(ax: Axes) -> None:
     # Above the axes, where it hides no row; a search for the emptiest corner is slow on many.
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, frameon=False, fontsize=NAME_SIZE)

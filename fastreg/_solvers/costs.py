@@ -445,7 +445,6 @@ def plan_batches(sizes: Indices, n_terms: int, workers: Workers) -> tuple[list[I
     cost = group_cost(sizes.sum(), n_terms + 1) + 20.0 * len(sizes) * (n_terms + 1) ** 3
     order = np.argsort(sizes, kind="stable")
     cells = np.cumsum((sizes[order] + 4 * n_terms) * (n_terms + 1))
-    marks = (
-        cells // min(BATCH_CELLS, int(cells[-1]) // workers.threads_for(cost) + 1) + np.frexp(sizes[order])[1]
-    )
+    most_cells = min(BATCH_CELLS, int(cells[-1]) // workers.threads_for(cost) + 1)
+    marks = cells // most_cells + np.frexp(sizes[order])[1]
     return np.split(order, np.flatnonzero(np.diff(marks)) + 1), cost
