@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 lazy from scipy.sparse import csc_array, csr_array
 
@@ -18,7 +17,6 @@ type ByColumn = csc_array
 type Sparse = ByRow | ByColumn
 # The starts, indices and values of a CSR or CSC matrix, as the kernels take them.
 type Compressed = tuple[Indices, NDArray[np.intc], Floats]
-type FloatSeries = pd.Series[float]  # which only a type checker can subscript
 type Name = Hashable  # of a column
 type Selection = Indices | slice  # of rows or columns
 EVERYTHING = slice(None)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg._base import Floats, Workers, not_fitted, quoted
-from fastreg._base.types import ColumnName, Data, FilePath, FloatSeries, InMemoryData, RowValues, ShowProgress
+from fastreg._base.types import ColumnName, Data, FilePath, InMemoryData, RowValues, ShowProgress
 from fastreg._data.encoding.terms import Encoding
 from fastreg._data.streams.sources import Chunk
 from fastreg._estimators.parameters import PARAMETERS, Accepted, check, document
@@ -87,7 +87,7 @@ class Estimator(Regressor, ABC):
         with Workers(self.n_jobs):  # for its limit on BLAS
             return predictor.predict(X)
 
-    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> FloatSeries:
+    def evaluate(self, X: Data, y: RowValues = None, sample_weight: RowValues = None) -> pd.Series:
         """Measure the errors of the predictions.
 
         Parameters

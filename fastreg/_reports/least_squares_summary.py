@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastreg._base import Name, counted, joined
-from fastreg._base.types import FloatSeries
 from fastreg._reports.layout import Block, Grid, number, shortened
 from fastreg._reports.summary import Summary
 
@@ -30,7 +29,7 @@ class LeastSquaresSummary(Summary):
     aliased: dict[str, list[str]]  # the earlier terms that each is a combination of
     # Terms whose estimates depend on which levels were aliased, and so have no standard error.
     unidentified: list[str]
-    residual_quantiles: FloatSeries | None  # of sqrt(w) r
+    residual_quantiles: pd.Series | None  # of sqrt(w) r
     absorbed: dict[Name, int]  # the number of levels of each column
     within_r2: float  # the share that the terms explain of what those columns leave
     n_clusters: int | None
