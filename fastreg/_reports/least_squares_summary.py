@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fastreg._base import Name, counted, joined
 from fastreg._reports.layout import Block, Grid, number, shortened

@@ -19,7 +19,7 @@ _SHORTEST_BATCH, _LONGEST_BATCH = 4, 12
 _WIDEST_BATCH = 0.4  # the last alpha of a batch is at least this share of the first
 _MARGIN = 0.93  # terms forecast to come this close to entering join the working set
 _LAST_MARGIN = 0.8  # the same for a lone alpha, where no later pass shares the cost of a miss
-_SPARSE_OVERHEAD = 500_000  # the entries that could be read in the time that SciPy takes to start a pass
+_LEAST_SPARSE_PASS = 400_000  # the entries that could be read while SciPy sets up a pass
 _MOST_ENTRANTS = 150  # at one time, unless the working set is already larger
 _MOST_FAILURES = 12  # at one alpha; after these the working set only grows, so the search ends
 
@@ -40,7 +40,9 @@ class Screenable(Protocol):
 class ScreenedPath:
     def __init__(self, solver: Screenable, known: Solution | None) -> None:
         self._solver, self._design = solver, solver.problem.rows.design
-        self._pass_size = self._design.n_entries + _SPARSE_OVERHEAD * (self._design.sparse is not None)
+        # A small sparse pass costs what a larger one would, as if it had further dense columns.
+        n_entries = self._design.n_entries
+        self._padding = 0 if self._design.sparse is None else max(_LEAST_SPARSE_PASS - n_entries, 0)
         self._accepted: list[Solution] = []
         self._failures = 0
         # Where the next solve starts, and the columns that it must have besides.
@@ -83,11 +85,12 @@ class ScreenedPath:
         if self._start is not None:
             columns = union(columns, as_indices(self._start.columns, 0))
         # A longer batch saves passes but needs more spare columns, and a solve costs the square of those.
-        length = 2 * self._pass_size**0.5 / (len(columns) + 1)
+        length = 2 * (self._design.n_entries + self._padding) ** 0.5 / (len(columns) + 1)
         batch = alphas[: int(min(max(length, _SHORTEST_BATCH), _LONGEST_BATCH))]
         batch = batch[batch >= _WIDEST_BATCH * batch[0]]
         # These guard against a poor forecast, and cost little beside one more pass.
-        spare = min(int(2 * (self._pass_size / self._design.n_rows) ** 0.5), 400) if len(batch) > 1 else 0
+        width = self._design.n_dense + self._padding / self._design.n_rows
+        spare = min(int(2 * width**0.5), 400) if len(batch) > 1 else 0
         threshold = batch[-1] * (_MARGIN if len(alphas) > 1 else _LAST_MARGIN)
         columns = _with_entrants(columns, self._forecast.entry_alphas_at(batch[-1]), threshold, spare)
         continues = bool(self._accepted or self._failures)
