@@ -164,7 +164,7 @@ def _gram_cost(data: Dataset, workload: Workload) -> float:
     if workload.all_terms:
         solving = _direct_cost(n_terms, workload.n_alphas, data.n_targets)
     else:
-        solving = data.n_targets * (path_cost(n_terms, workload.n_alphas) / 3 + n_terms**3 / 10)
+        solving = data.n_targets * (path_cost(n_terms, workload.n_alphas) / 3 + n_terms**3 / 2)
     return passes + n_problems * (200.0 * n_terms**2 + solving)
 
 

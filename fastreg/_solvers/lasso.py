@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._base import EVERYTHING, Floats, Indices, RowsGoneError, Selection, as_indices
+from fastreg._base import EVERYTHING, Floats, Indices, Mask, RowsGoneError, Selection, as_indices
 from fastreg._kernels.checks import to_entry_alphas
 from fastreg._kernels.lapack import solve_definite
 from fastreg._kernels.path_solver import GRADIENT_ROUNDING, PathSolver
@@ -76,12 +76,18 @@ class LassoSolver:
 
     def largest_alpha(self) -> float:
         """The smallest alpha at which every penalised term is zero."""
-        problem, entry_alphas = self.problem, self._first_entry_alphas
-        norms = np.sqrt(problem.term_squares) * np.sqrt(problem.target_squares[self.target])
-        can_enter = entry_alphas * self.penalty.l1 > _NO_CORRELATION * norms
-        largest = float(entry_alphas.max(where=can_enter, initial=0))
+        largest = float(self._first_entry_alphas.max(where=self._can_enter(), initial=0))
         # With unpenalised terms it rests on an inexact solve, and must still let no other term in.
         return largest * (1 + 1e-9) if len(self.unpenalised) else largest
+
+    def median_entry_alpha(self, among: Mask) -> float:
+        """Of some terms, each beside the unpenalised ones alone. Infinite if none would ever enter."""
+        entry_alphas = self._first_entry_alphas[among & self._can_enter()]
+        return float(np.median(entry_alphas)) if len(entry_alphas) else np.inf
+
+    def _can_enter(self) -> Mask:
+        norms = np.sqrt(self.problem.term_squares) * np.sqrt(self.problem.target_squares[self.target])
+        return self._first_entry_alphas * self.penalty.l1 > _NO_CORRELATION * norms
 
     def entry_alphas(self, solution: Solution | None) -> Floats:
         """For each point and term: the alpha below which the term would leave zero, given that point."""

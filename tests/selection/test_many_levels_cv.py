@@ -53,6 +53,14 @@ def test_a_grid_does_not_end_before_a_small_difference_of_columns_enters():
     assert fr.LassoCV().fit(table, "y").cv_results_["mse"].min() < 1.2
 
 
+@pytest.mark.parametrize("n_levels", [1500, 2500])
+def test_a_grid_reaches_rare_levels_also_when_they_outnumber_the_rows(n_levels):
+    table = label_table(3000, [n_levels] * 2)
+    table["y"] += 5 * table["x0"]
+    on_numbers = fr.LassoCV().fit(table[["x0", "x1", "y"]], "y").cv_results_["mse"].min()
+    assert fr.LassoCV().fit(table, "y").cv_results_["mse"].min() < 0.93 * on_numbers
+
+
 def counts(order):
     rng = np.random.default_rng(0)
     X = rng.poisson(0.02, (1200, 200)).astype(float)
