@@ -193,7 +193,7 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
         )
         solving = min(iterating, _direct_cost(data.n_rows, n_alphas, data.n_targets) + 200.0 * data.n_rows**2)
     else:
-        solving = data.n_targets * _n_solves(workload) * 5 * step
+        solving = data.n_targets * _n_solves(workload) * 9 * step
     return (workload.n_folds + 1) * (10 * step + solving) + _scoring(data, workload)
 
 
