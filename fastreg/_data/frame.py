@@ -62,7 +62,8 @@ class Predictors:
         columns: dict[Name, Column] = {}
         blank = set()
         names = [name for name in self.names if name not in options.exclude]
-        for name, column in zip(names, table.columns(names, options.categorical), strict=True):
+        labels = {*options.categorical, *options.absorbed}
+        for name, column in zip(names, table.columns(names, labels), strict=True):
             if column.take(weighted).is_blank():
                 # Its dtype says nothing. It has to be missing labels if other chunks hold text.
                 column = Labels(np.zeros(table.n_rows, dtype=np.intp), [None], "declared")

@@ -87,6 +87,13 @@ def test_any_dtype_is_labels(recode):
     assert_allclose(absorbing().fit(table, "y").predict(table), absorbing().fit(TABLE, "y").predict(TABLE))
 
 
+def test_two_spellings_of_an_absorbed_label_get_a_warning():
+    table = TABLE.assign(g1=np.resize(["Acme", "Bolt", "acme "], len(TABLE)))
+    with pytest.warns(UserWarning, match="'Acme' / 'acme '"):
+        absorbing().fit(table, "y")
+    assert len(absorbing(categorical=["g1"]).fit(table, "y").effects_["g1"]) == 3
+
+
 def test_an_array_s_columns_are_absorbed_by_position():
     X = TABLE[["x0", "g0", "x1", "g1"]].to_numpy(float)
     model = fr.LinearRegression(absorb=[1, 3]).fit(X, TABLE["y"])

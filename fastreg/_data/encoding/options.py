@@ -40,7 +40,7 @@ class Options:
     def required(self) -> list[Name]:
         """The columns that the user asked to have as predictors."""
         paired = [name for pair in self.interactions for name in pair]
-        return [*self.categorical, *dict(self.column_degrees), *paired]
+        return [*self.categorical, *self.absorbed, *dict(self.column_degrees), *paired]
 
     @property
     def needs_all_rows(self) -> bool:
@@ -64,7 +64,7 @@ class Options:
         exclude = tuple(header.find(name, "named in exclude") for name in self.exclude)
         named = (header.find(name, "named in categorical") for name in self.categorical)
         absorbed = tuple(dict.fromkeys(header.find(name, "named in absorb") for name in self.absorbed))
-        categorical = (*(name for name in named if name not in exclude), *absorbed)
+        categorical = tuple(name for name in named if name not in exclude)
         degrees = tuple((header.find(name, "named in degree"), own) for name, own in self.column_degrees)
         matched = replace(self, exclude=exclude, categorical=categorical, column_degrees=degrees)
         return replace(matched, interactions=tuple(pairs.values()), absorbed=absorbed)

@@ -118,12 +118,13 @@ def warn_of_identifiers(columns: LabelCounts) -> None:
 def warn_of_spellings(columns: LabelCounts) -> None:
     reports = []
     for name, labels in columns.items():
+        if len(set(map(_essence, labels))) == len(labels):
+            continue
         spellings: dict[str, list[str]] = {}
         for label in labels:
             spellings.setdefault(_essence(label), []).append(label)
-        if len(spellings) < len(labels):
-            groups = sorted(" / ".join(map(repr, sorted(group))) for group in spellings.values() if group[1:])
-            reports.append(f"in column {name!r}, {joined(groups)}")
+        groups = sorted(" / ".join(map(repr, sorted(group))) for group in spellings.values() if group[1:])
+        reports.append(f"in column {name!r}, {joined(groups)}")
     if reports:
         warn(
             f"Some labels differ only in letter case, spaces or a final dot: {'; '.join(reports)}. They "
@@ -134,7 +135,9 @@ def warn_of_spellings(columns: LabelCounts) -> None:
 
 def _essence(label: str) -> str:
     """What is left of a label without the differences that a reader does not see as differences."""
-    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", label)).casefold().split()).rstrip(".")
+    if not (label.isascii() and label.isprintable()):
+        label = unicodedata.normalize("NFKC", _INVISIBLE.sub("", label))
+    return " ".join(label.casefold().split()).rstrip(".")
 
 
 def explain_missing_column(wanted: Name, names: Sequence[Name]) -> str:
