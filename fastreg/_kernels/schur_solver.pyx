@@ -4,12 +4,14 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from fastreg._kernels.quadratic cimport sparse_add, sparse_dot
 
 cdef double ALLOWED_SHARE = 1e-2  # of the first decrement: small residuals alone do not make a good step
-cdef double SINGULAR_SHIFT = 1e-8  # a share of the diagonal, which lets dependent terms be factored
+# Shares of the diagonal. The levels of several columns are always dependent, and rounding leaves a little of
+# the sums along those flat directions. The factor must not magnify it, nor may the steps follow it for ever.
+cdef double FACTOR_SHIFT = 1e-5, DAMPING = 1e-12
 
 
 @cython.final
@@ -53,16 +55,17 @@ cdef class SchurSolver:
         return steps
 
     def free_every_term(self):
-        """Prepare for `least_squares`. Only the preconditioner is shifted, so the solves have no bias."""
+        """Prepare for `least_squares`."""
         cdef SchurComplement matrix = self.matrix
         cdef Py_ssize_t term
         with nogil:
             for term in range(matrix.diagonal.shape[0]):
                 matrix.inverses[term] = 1 / matrix.diagonal[term] if matrix.diagonal[term] > 0 else 0
-                matrix.shifts[term] = SINGULAR_SHIFT * matrix.diagonal[term]
+                matrix.shifts[term] = FACTOR_SHIFT * matrix.diagonal[term]
             matrix.update()
             matrix.factorise()
-            memset(matrix.shifts, 0, matrix.diagonal.shape[0] * sizeof(double))
+            for term in range(matrix.diagonal.shape[0]):
+                matrix.shifts[term] = DAMPING * matrix.diagonal[term]
 
     def least_squares(self, const double[::1] side, double floor):
         """One of the solutions of gram @ coefs = side, without an intercept; and the last decrement."""

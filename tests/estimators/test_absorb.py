@@ -64,6 +64,18 @@ def test_firms_that_are_linked_only_in_a_chain_get_their_true_effects(n_firms):
     assert_allclose(np.diff(model.effects_["firm"]), np.diff(truth), atol=1e-7)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rounding_of_long_sums_does_not_stop_convergence(seed, is_weighted):
+    table = label_table(300_000, [3000, 100, 3], seed, is_uneven=True).sort_values("x0")
+    table[["x0", "x1", "y"]] = table[["x0", "x1", "y"]].round()
+    weights = np.resize([0.1, 0.7, 1.3] if is_weighted else 1, len(table))
+    model = absorbing(["g0", "g1", "g2"]).fit(table, "y", weights)
+    residuals = weights * (table["y"] - model.predict(table))
+    for name in model.effects_:
+        assert residuals.groupby(table[name], observed=True).mean().abs().max() < 1e-7
+
+
 def test_twenty_thousand_levels_need_no_square_matrix(monkeypatch):
     monkeypatch.setenv("FASTREG_MEMORY_GB", "0.1")
     table = label_table(100_000, [20_000, 500])
