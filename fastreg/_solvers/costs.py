@@ -14,6 +14,7 @@ import numpy as np
 
 from fastreg._base import READ_COST, Floats, Indices, Workers, fits_in_memory, is_integer, memory_budget
 from fastreg._data.dataset import Dataset
+from fastreg._data.encoding.design import Design
 from fastreg._problem.centred import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem, RowProblem
 from fastreg._problem.moments import moments_bytes, pass_cost
@@ -188,13 +189,19 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
     design, n_alphas = data.design, workload.n_alphas
     step = _step_cost(data.n_rows * design.entries_per_row, design.n_terms)
     if workload.all_terms:
-        iterating = (
-            data.n_targets * step * (_PATH_STEPS + 2 * n_alphas if is_path(n_alphas) else _STEPS * n_alphas)
-        )
+        n_steps = _path_steps(design, n_alphas) if is_path(n_alphas) else _STEPS * n_alphas
+        iterating = data.n_targets * step * n_steps
         solving = min(iterating, _direct_cost(data.n_rows, n_alphas, data.n_targets) + 200.0 * data.n_rows**2)
     else:
         solving = data.n_targets * _n_solves(workload) * 9 * step
     return (workload.n_folds + 1) * (10 * step + solving) + _scoring(data, workload)
+
+
+def _path_steps(design: Design, n_alphas: int) -> float:
+    """Of Lanczos. It needs fewer where the sparse terms have like counts, because their spectrum is narrow."""
+    counts = np.bincount(design.by_row[1], minlength=1)
+    spread = counts.max() / max(float(np.median(counts)), 1)
+    return (_PATH_STEPS + 2 * n_alphas) * min(0.4 * max(spread / 10, 1) ** 0.5, 1)
 
 
 def _n_solves(workload: Workload) -> float:
@@ -229,7 +236,7 @@ def prefers_one_pass(data: Dataset, n_folds: int) -> bool:
     n_bytes = (2 * n_folds + 4) * moments_bytes(data.design.n_terms, data.n_targets)
     if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 10 * data.design.dense.nbytes):
         return False
-    merging_and_scoring = 50 * data.design.n_terms**2
+    merging_and_scoring = 10 * data.design.n_terms**2
     return n_bytes < SPARE_BYTES / 16 or pass_cost(data) > merging_and_scoring
 
 
