@@ -198,7 +198,7 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
 
 
 def _path_steps(design: Design, n_alphas: int) -> float:
-    """Of Lanczos. It needs fewer where the sparse terms have like counts, because their spectrum is narrow."""
+    """Of Lanczos. Sparse terms with like counts have a narrow spectrum, and need fewer."""
     counts = np.bincount(design.by_row[1], minlength=1)
     spread = counts.max() / max(float(np.median(counts)), 1)
     return (_PATH_STEPS + 2 * n_alphas) * min(0.4 * max(spread / 10, 1) ** 0.5, 1)
@@ -402,6 +402,7 @@ def prefers_elimination(data: Dataset) -> bool:
     if n_others > design.n_dense:  # each level's row of cross-products is multiplied by itself
         n_levels = design.n_disjoint
         sweeping += 500 * design.n_pairs + 20 * n_levels * min(n_others, design.n_pairs / (4 * n_levels)) ** 2
+        sweeping += 1.5 * n_levels * n_others**2  # for the levels' standard errors
     return _choose(Method.ELIMINATION, sweeping < saved)
 
 
