@@ -53,15 +53,8 @@ def _record(
     """It reorders the fit's residuals, so any clustered `errors` come first."""
     gaps, n_iter = np.zeros(fit.intercepts.shape), np.ones(fit.intercepts.shape, dtype=int)
     figures = (values.tolist() for values in (fit.intercepts, gaps, fit.residual_squares, n_iter))
-    fits = list(
-        map(
-            TargetFit,
-            to_term_order(fit.coefs, training.positions),
-            *figures,
-            infer(problem, fit),
-            strict=True,
-        )
-    )
+    coefs = to_term_order(fit.coefs, training.positions)
+    fits = list(map(TargetFit, coefs, *figures, infer(problem, fit), strict=True))
     for own, own_errors in zip(fits, errors or (), strict=False):
         own.clustered = own_errors
     return Fitted(training.info(problem), fits)

@@ -107,7 +107,7 @@ def most_entries(design: Design) -> int:
 
 def expected_entries(design: Design) -> float:
     """As if sparse terms met at random, in proportion to their entries. Like counts are taken together."""
-    counts = np.bincount(design.by_row[1], minlength=design.n_sparse)
+    counts = design.entries_by_column
     octaves, is_other = np.frexp(counts)[1], np.ones(len(counts))
     is_other[design.disjoint] = 0
     sizes, others = np.bincount(octaves), np.bincount(octaves, is_other)

@@ -199,7 +199,7 @@ def _rows_cost(data: Dataset, workload: Workload) -> float:
 
 def _path_steps(design: Design, n_alphas: int) -> float:
     """Of Lanczos. Sparse terms with like counts have a narrow spectrum, and need fewer."""
-    counts = np.bincount(design.by_row[1], minlength=1)
+    counts = design.entries_by_column
     spread = counts.max() / max(float(np.median(counts)), 1)
     return (_PATH_STEPS + 2 * n_alphas) * min(0.4 * max(spread / 10, 1) ** 0.5, 1)
 

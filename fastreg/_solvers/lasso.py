@@ -102,9 +102,8 @@ class LassoSolver:
 
     @cached_property
     def _rounding_share(self) -> float:
-        shares = np.sqrt(self.problem.term_squares) * np.maximum(
-            self._reciprocal_l1[0], -self._reciprocal_l1[1]
-        )
+        rising, falling = self._reciprocal_l1
+        shares = np.sqrt(self.problem.term_squares) * np.maximum(rising, -falling)
         return GRADIENT_ROUNDING * shares.min(where=shares > 0, initial=shares.max())
 
     @cached_property

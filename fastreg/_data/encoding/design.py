@@ -70,6 +70,11 @@ class Design:
         longest = np.diff(self.run_edges).argmax()
         return slice(*self.run_edges[longest : longest + 2].tolist())
 
+    @cached_property
+    def entries_by_column(self) -> NDArray[Any]:
+        """Of the sparse block."""
+        return _entries_by_column(self._block)
+
     @property
     def n_disjoint(self) -> int:
         return self.disjoint.stop - self.disjoint.start
