@@ -4,16 +4,20 @@ import numpy as np
 
 from libc.limits cimport INT_MAX
 from libc.math cimport NAN, fabs, fmax, sqrt
+from libc.string cimport memset
 from scipy.linalg.cython_blas cimport dtrsm
 from scipy.linalg.cython_lapack cimport (
     dgemqrt, dgeqp3, dgeqrt, dgesdd, dgesvd, dorgqr, dormtr, dpocon, dpotrs, dpstrf, dptsv, dsterf, dsyevd,
     dsytrd, dtrtri,
 )
 
-from fastreg._kernels.blas cimport Matrix, as_matrix, cholesky, entry, transposed
+from fastreg._kernels.blas cimport (
+    Matrix, add_gram, add_scaled, as_matrix, cholesky, divide_by_transposed, entry, part, transposed,
+)
 
 cdef enum:
     BLOCK = 32  # the columns that a blocked routine takes at a time
+    PANEL = 128  # the same for Cholesky, whose updates need more to run at full speed
 
 
 cdef class Workspace:
@@ -54,14 +58,43 @@ cdef inline char* upper_half(Matrix triangle) noexcept nogil:
     return <char*>"L" if triangle.row_major else <char*>"U"
 
 
-def cholesky_upper(matrix):
-    """R with R.T @ R = matrix, or None when that is not positive definite."""
+def skipping_cholesky(matrix, double least_pivot):
+    """R for the terms of which earlier ones leave at least `least_pivot`, and those terms."""
     triangle = np.array(matrix, order="C")
-    cdef Matrix lower = transposed(as_matrix(triangle))
-    cdef bint is_definite
+    cdef Matrix lower = transposed(as_matrix(triangle)), corner, border
+    cdef Py_ssize_t first = 0, j, width, rest
     with nogil:
-        is_definite = cholesky(lower)
-    return upper_part(triangle) if is_definite else None
+        while first < lower.rows:
+            width = min(<Py_ssize_t>PANEL, lower.rows - first)
+            rest = lower.rows - first - width
+            corner = part(lower, first, first, width, width)
+            border = part(lower, first + width, first, rest, width)
+            factor_skipping(corner, least_pivot)
+            if rest:
+                divide_by_transposed(border, corner)
+                for j in range(width):
+                    if entry(corner, j, j)[0] < 0:
+                        memset(entry(border, 0, j), 0, rest * sizeof(double))
+                add_gram(part(lower, first + width, first + width, rest, rest), -1, transposed(border))
+            first += width
+    kept = np.flatnonzero(triangle.diagonal() > 0)
+    return upper_part(triangle if len(kept) == len(triangle) else triangle[np.ix_(kept, kept)]), kept
+
+
+cdef void factor_skipping(Matrix lower, double least_pivot) noexcept nogil:
+    """In place. A term that is skipped gets -1 on the diagonal, and zeros below it."""
+    cdef Py_ssize_t i, j, size = lower.rows
+    cdef double* column
+    cdef double scale
+    for j in range(size):
+        column = entry(lower, 0, j)
+        scale = 1 / sqrt(column[j]) if column[j] >= least_pivot else 0
+        for i in range(j, size):
+            column[i] *= scale
+        for i in range(j + 1, size):
+            add_scaled(size - i, -column[i], column + i, entry(lower, i, i))
+        if scale == 0:
+            column[j] = -1
 
 
 def pivoted_cholesky(matrix, double least_pivot):

@@ -15,6 +15,7 @@ from fastreg._problem.forms import Context, GramProblem, Problem, repair_squares
 from fastreg._problem.moments import Moments, all_but_one, moments_by_set
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method, Workload
+from fastreg._solvers.form_choice import form_for, prefers_one_pass
 from fastreg._solvers.solution import Solution
 from fastreg._solvers.solver import problem_of
 
@@ -54,7 +55,7 @@ type WholeAndFolds = tuple[Problem, list[Fold]]
 
 def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context) -> WholeAndFolds:
     """The problem of all the rows, and the folds."""
-    form = costs.form_for(data, workload._replace(n_folds=len(splits)))
+    form = form_for(data, workload._replace(n_folds=len(splits)))
 
     def training_rows(fold: int | None) -> Dataset:
         return data if fold is None else data.take(splits.train(fold))
@@ -71,7 +72,7 @@ def folds_of(data: Dataset, splits: Splits, workload: Workload, context: Context
     def held_rows(fold: int, centres: Floats) -> CentredRows:
         return CentredRows(data.take(splits.test(fold)), centres, context.workers)
 
-    if form is Method.GRAM and isinstance(splits, Partition) and costs.prefers_one_pass(data, len(splits)):
+    if form is Method.GRAM and isinstance(splits, Partition) and prefers_one_pass(data, len(splits)):
         held = moments_by_set(data.take(splits.rows), splits.edges, context.workers)
         return folds_from_moments(held, from_moments, held_rows)
     weights = (data.take(splits.test(fold)).weight for fold in range(len(splits)))

@@ -24,7 +24,6 @@ _MEAN_ROUNDING = 1e-14
 # Variance inflation factors. Cholesky loses as many digits as one has, and QR half as many.
 AS_GOOD_AS_QR = 1e2
 _MOST_INFLATION = 1e6
-_NUDGE = 1e-11  # on the diagonal, to carry Cholesky past dependent terms
 _PANEL = 64
 # Residual squares below this share of the sums that they are a difference of have under 8 good digits.
 _LEAST_RESIDUAL_SHARE = 1e-7
@@ -156,16 +155,9 @@ def _rows_confirm_aliases(problem: Problem, basis: Basis) -> bool:
 
 def _basis_by_cholesky(problem: Problem, scaled: Scaled) -> Basis | None:
     """None unless the kept terms are far from dependent. Rows must confirm the aliased ones that vary."""
-    gram, kept = _scaled_gram(problem, scaled), np.flatnonzero(scaled.varies)
-    triangle = factor(problem, lapack.cholesky_upper, gram) if len(kept) == problem.n_terms else None
-    if triangle is None or triangle.diagonal().min(initial=1) ** 2 < 1 / _MOST_INFLATION:
-        nudged = gram[np.ix_(kept, kept)]
-        np.fill_diagonal(nudged, 1 + _NUDGE)
-        if (triangle := factor(problem, lapack.cholesky_upper, nudged)) is None:
-            return None
-        kept = kept[triangle.diagonal() ** 2 >= 1 / _MOST_INFLATION]
-        if (triangle := factor(problem, lapack.cholesky_upper, gram[np.ix_(kept, kept)])) is None:
-            return None
+    gram = _scaled_gram(problem, scaled)
+    np.einsum("ii->i", gram)[~scaled.varies] = 0
+    triangle, kept = factor(problem, lapack.skipping_cholesky, gram, 1 / _MOST_INFLATION)
     inverse, inflation = _invert(problem, triangle)
     if not InverseFactor(scaled, kept, inverse, inflation).is_accurate(_MOST_INFLATION):
         return None

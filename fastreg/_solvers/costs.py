@@ -1,4 +1,4 @@
-"""Every choice between methods that give the same answer: what each would cost, and which is taken.
+"""The choices between methods that give the same answer on one problem, and what each would cost.
 
 Costs are rough counts of floating-point operations, as `Workers` has them. A size limit stands in for an
 estimate where the break-even was measured and not derived.
@@ -14,21 +14,19 @@ import numpy as np
 
 from fastreg._base import READ_COST, Floats, Indices, Workers, fits_in_memory, is_integer, memory_budget
 from fastreg._data.dataset import Dataset
-from fastreg._data.encoding.design import Design
 from fastreg._problem.centred import CentredDesign
 from fastreg._problem.forms import GramProblem, Problem, RowProblem
-from fastreg._problem.moments import moments_bytes, pass_cost
 from fastreg._problem.penalty import PenaltySpec
-from fastreg._problem.sparse_gram import SparseGram, SparseGramProblem, expected_entries, most_entries
+from fastreg._problem.sparse_gram import SparseGram, SparseGramProblem
 from fastreg._solvers.solution import Solution
 
 SPARE_BYTES = 2**29  # what a faster method may use beyond the size of the data
 BATCH_CELLS = 2**23  # large, because scattered rows are gathered faster when many share a cache line
 MOST_TERMS_FACTORED_IN_CASE = 500  # of a stream whose QR factor may or may not be needed
-_FEWEST_SPARSE_TERMS = 64  # with fewer, working out the costs takes longer than a wrong choice would
+FEWEST_SPARSE_TERMS = 64  # with fewer, working out the costs takes longer than a wrong choice would
 _MOST_DIRECT_SIZE = 6000
-_STEPS, _PATH_STEPS = 50, 300  # that a Krylov method usually takes, for one alpha and for a path
-_CORE_PRODUCTS = 100  # the cube of the core's size, over the entries of a sparse Gram matrix
+STEPS, PATH_STEPS = 50, 300  # that a Krylov method usually takes, for one alpha and for a path
+CORE_PRODUCTS = 100  # the cube of the core's size, over the entries of a sparse Gram matrix
 _MOST_RUNS = 4
 
 
@@ -85,7 +83,7 @@ def ran(method: Method) -> None:
         methods.append(method)
 
 
-def _choose(method: Method, is_cheapest: bool) -> bool:
+def choose(method: Method, is_cheapest: bool) -> bool:
     return _routes[-1][0].get(method, is_cheapest) if _routes else is_cheapest
 
 
@@ -125,102 +123,12 @@ def spectrum_bytes(size: int) -> float:
     return 48.0 * size**2
 
 
-def form_for(data: Dataset, workload: Workload) -> Method:
-    """How to hold a problem: GRAM, SPARSE_GRAM or ROWS."""
-    design, n_terms = data.design, data.design.n_terms
-    # Leverages need a spectrum whatever it costs, so they take the smaller of the Gram matrix and its dual.
-    if workload.leverages and n_terms < data.n_rows and fits_in_memory(spectrum_bytes(n_terms)):
-        return Method.GRAM
-    form = Method.GRAM if _choose(Method.GRAM, _gram_pays(data, workload)) else Method.ROWS
-    if workload.leverages or workload.n_alphas == 0:
-        return form
-    if pays := design.n_sparse > _FEWEST_SPARSE_TERMS:
-        rival = _gram_cost(data, workload) if form is Method.GRAM else _rows_cost(data, workload)
-        pays = _sparse_gram_cost(data, workload, rival) < rival
-    return Method.SPARSE_GRAM if _choose(Method.SPARSE_GRAM, pays) else form
-
-
-def _gram_pays(data: Dataset, workload: Workload) -> bool:
-    """Against the rows."""
-    design, n_rows, n_terms = data.design, data.n_rows, data.design.n_terms
-    n_bytes = (4 if workload.n_folds else 2) * moments_bytes(n_terms, data.n_targets)
-    room = max(SPARE_BYTES, 2 * design.dense.nbytes) * (1 + workload.all_terms)
-    if n_bytes > room or not fits_in_memory(n_bytes):
-        return False
-    if workload.all_terms and n_terms > max(n_rows, 32):
-        return False
-    if design.n_sparse > max(_FEWEST_SPARSE_TERMS, design.n_dense) and workload.n_alphas:
-        return _gram_cost(data, workload) < _rows_cost(data, workload)
-    if workload.all_terms:
-        return True
-    if workload.n_alphas == 1 and not workload.n_folds and n_terms > 160 and data.n_targets == 1:
-        return n_rows * n_terms**2 <= 1e7  # about the overhead of a few working sets
-    return n_terms <= max(1100 + n_rows / 2, 1.5 * n_rows)
-
-
-def _gram_cost(data: Dataset, workload: Workload) -> float:
-    """This and the next two are for a whole fit on a design that is mostly sparse."""
-    n_terms, n_problems = data.design.n_terms, workload.n_folds + 1
-    passes = 0.6 * pass_cost(data) * (1 if prefers_one_pass(data, workload.n_folds) else n_problems)
-    if workload.all_terms:
-        solving = _direct_cost(n_terms, workload.n_alphas, data.n_targets)
-    else:
-        solving = data.n_targets * (path_cost(n_terms, workload.n_alphas) / 3 + n_terms**3 / 2)
-    return passes + n_problems * (200.0 * n_terms**2 + solving)
-
-
-def _sparse_gram_cost(data: Dataset, workload: Workload, rival: float = np.inf) -> float:
-    """It stops as soon as it passes the rival's, because counting entries takes a pass itself."""
-    design, n_problems = data.design, workload.n_folds + 1
-    cost = n_problems * (1e7 + 0.6 * pass_cost(data)) + _scoring(data, workload)
-    if cost > rival or not fits_in_memory(48.0 * most_entries(design)):
-        return np.inf
-    n_others, n_entries = design.n_terms - design.n_disjoint, expected_entries(design)
-    summing = 100 * (n_entries + design.n_pairs * (n_others > design.n_dense))
-    # Each alpha takes a few products, or many if there are large columns beside the one that is eliminated.
-    n_products: float = 5 + 8 * min(n_others**3 / (_CORE_PRODUCTS * n_entries), 1)
-    if not workload.all_terms:  # they skip the terms that are zero
-        n_products = (n_products + 5) / 2
-    solving = 12 * n_entries * (n_products + design.n_dense / 20) + 2000 * design.n_terms
-    return cost + n_problems * (summing + data.n_targets * _n_solves(workload) * solving)
-
-
-def _rows_cost(data: Dataset, workload: Workload) -> float:
-    design, n_alphas = data.design, workload.n_alphas
-    step = _step_cost(data.n_rows * design.entries_per_row, design.n_terms)
-    if workload.all_terms:
-        n_steps = _path_steps(design, n_alphas) if is_path(n_alphas) else _STEPS * n_alphas
-        iterating = data.n_targets * step * n_steps
-        solving = min(iterating, _direct_cost(data.n_rows, n_alphas, data.n_targets) + 200.0 * data.n_rows**2)
-    else:
-        solving = data.n_targets * _n_solves(workload) * 9 * step
-    return (workload.n_folds + 1) * (10 * step + solving) + _scoring(data, workload)
-
-
-def _path_steps(design: Design, n_alphas: int) -> float:
-    """Of Lanczos. Sparse terms with like counts have a narrow spectrum, and need fewer."""
-    counts = design.entries_by_column
-    spread = counts.max() / max(float(np.median(counts)), 1)
-    return (_PATH_STEPS + 2 * n_alphas) * min(0.4 * max(spread / 10, 1) ** 0.5, 1)
-
-
-def _n_solves(workload: Workload) -> float:
-    """Our own grids often end early. A lone lasso walks down to its alpha, and a lone ridge is polished."""
-    return 0.7 * workload.n_alphas + (1.5 if workload.all_terms else 8)
-
-
-def _scoring(data: Dataset, workload: Workload) -> float:
-    """Of held-out rows, which moments make needless."""
-    n_fits = workload.n_alphas * data.n_targets if workload.n_folds else 0
-    return data.n_rows * n_fits * (50 + 10 * data.design.entries_per_row)
-
-
-def _step_cost(n_entries: float, n_terms: int) -> float:
+def step_cost(n_entries: float, n_terms: int) -> float:
     """Of one product with Z.T @ Z from the rows, in Python."""
     return 1e6 + 50 * n_entries + 200 * n_terms
 
 
-def _direct_cost(size: int, n_alphas: int, n_targets: int) -> float:
+def direct_cost(size: int, n_alphas: int, n_targets: int) -> float:
     """Of ridge from a dense matrix of this side: one reduction, or a factor for each alpha."""
     factoring = 1.0 * size**3 if is_path(n_alphas) else n_alphas * size**3 / 6
     return factoring + (6.0 * n_alphas + 8) * n_targets * size**2
@@ -229,15 +137,6 @@ def _direct_cost(size: int, n_alphas: int, n_targets: int) -> float:
 def is_path(n_alphas: int) -> bool:
     """For more than a few alphas, one reduction or Krylov basis is cheaper than a solve for each."""
     return n_alphas > 4
-
-
-def prefers_one_pass(data: Dataset, n_folds: int) -> bool:
-    """Whether to hold every fold's moments at once. Many sparse terms are quicker to sum than to merge."""
-    n_bytes = (2 * n_folds + 4) * moments_bytes(data.design.n_terms, data.n_targets)
-    if not fits_in_memory(n_bytes) or n_bytes > max(SPARE_BYTES, 10 * data.design.dense.nbytes):
-        return False
-    merging_and_scoring = 10 * data.design.n_terms**2
-    return n_bytes < SPARE_BYTES / 16 or pass_cost(data) > merging_and_scoring
 
 
 def prefers_products(problem: Problem) -> bool:
@@ -253,7 +152,7 @@ def prefers_screening(problem: Problem) -> bool:
 def prefers_factored_descent(design: CentredDesign) -> bool:
     iterative_round = 3 * design.n_rows * design.n_dense + 30 * design.n_sparse_entries
     pays = design.n_terms <= 800 or design.n_terms**2 <= iterative_round
-    return _choose(Method.FACTORED_DESCENT, pays)
+    return choose(Method.FACTORED_DESCENT, pays)
 
 
 def rounds_before_factoring(problem: Problem, n_terms: int) -> int:
@@ -272,7 +171,7 @@ def core_and_runs(gram: SparseGram, is_whole: bool) -> tuple[Indices, list[slice
     The core has the intercept, the dense terms, and the best connected of the sparse ones. They are as many
     as can be factored for the price of a few products.
     """
-    size, edges, core = int((_CORE_PRODUCTS * gram.n_entries) ** (1 / 3)), gram.run_edges, gram.others
+    size, edges, core = int((CORE_PRODUCTS * gram.n_entries) ** (1 / 3)), gram.run_edges, gram.others
     if is_whole or len(core) <= size:
         return core, []
     runs: list[slice] = []
@@ -312,8 +211,8 @@ def prefers_sparse_traces(problem: SparseGramProblem, spec: PenaltySpec, path: S
     """Whether to count degrees of freedom by an elimination at each alpha."""
     cost = len(path.alphas) * (2.0 * len(problem.gram.others) ** 3 + 5000 * problem.gram.n_entries)
     if not can_solve_directly(problem):
-        return cost <= _direct_cost(_MOST_DIRECT_SIZE, len(path.alphas), 1)
-    return not spec.is_ridge or cost <= _direct_cost(problem.n_terms, len(path.alphas), 1)
+        return cost <= direct_cost(_MOST_DIRECT_SIZE, len(path.alphas), 1)
+    return not spec.is_ridge or cost <= direct_cost(problem.n_terms, len(path.alphas), 1)
 
 
 def spectrum_size(problem: Problem, leverages: bool) -> int:
@@ -323,9 +222,9 @@ def spectrum_size(problem: Problem, leverages: bool) -> int:
     if isinstance(problem, SparseGramProblem):
         return 0
     n_rows, n_dense = problem.n_rows, problem.rows.design.n_dense
-    pays = n_rows <= n_dense or _steps_like(problem, n_rows, is_path=True) < _PATH_STEPS
+    pays = n_rows <= n_dense or _steps_like(problem, n_rows, is_path=True) < PATH_STEPS
     pays = pays and fits_in_memory(spectrum_bytes(n_rows))
-    return n_rows if leverages or _choose(Method.SPECTRUM, pays) else 0
+    return n_rows if leverages or choose(Method.SPECTRUM, pays) else 0
 
 
 def is_dual(problem: Problem, planned_size: int) -> bool:
@@ -340,7 +239,7 @@ def direct_size(problem: Problem) -> int:
 def can_solve_directly(problem: Problem) -> bool:
     """Whether ridge can fall back on a dense matrix, if iterating fails."""
     size = direct_size(problem)
-    return _choose(Method.SPECTRUM, size <= _MOST_DIRECT_SIZE and fits_in_memory(spectrum_bytes(size)))
+    return choose(Method.SPECTRUM, size <= _MOST_DIRECT_SIZE and fits_in_memory(spectrum_bytes(size)))
 
 
 def ridge_methods(problem: Problem, planned_size: int, n_alphas: int, weights: Floats) -> set[Method]:
@@ -350,7 +249,7 @@ def ridge_methods(problem: Problem, planned_size: int, n_alphas: int, weights: F
         methods |= {Method.DUAL_CHOLESKY if is_dual(problem, planned_size) else Method.CHOLESKY, Method.SVD}
         if as_path:
             methods.add(Method.SPECTRUM)
-        elif not isinstance(problem, GramProblem) and trial_steps(problem, is_path=False) >= _STEPS:
+        elif not isinstance(problem, GramProblem) and trial_steps(problem, is_path=False) >= STEPS:
             methods.add(Method.TRIAL_CONJUGATE_GRADIENTS)
     else:
         methods.add(Method.CONJUGATE_GRADIENTS)
@@ -370,8 +269,8 @@ def trial_steps(problem: Problem, is_path: bool) -> int:
 def _steps_like(problem: Problem, size: int, is_path: bool) -> int:
     """How many products from the rows cost as much, for each target, as a direct method of this size."""
     design, n_targets = problem.rows.design, len(problem.target_squares)
-    direct = _direct_cost(size, 100 if is_path else 1, 1) + 200.0 * size**2
-    return int(direct / (n_targets * _step_cost(design.n_entries, design.n_terms)))
+    direct = direct_cost(size, 100 if is_path else 1, 1) + 200.0 * size**2
+    return int(direct / (n_targets * step_cost(design.n_entries, design.n_terms)))
 
 
 def most_lanczos_steps(n_terms: int) -> int:
@@ -393,8 +292,8 @@ def keeps_columns_for_df(problem: Problem, n_columns: int) -> bool:
 def prefers_elimination(data: Dataset) -> bool:
     """Whether least squares should fit within the levels of the largest label column."""
     design = data.design
-    if design.n_sparse <= _FEWEST_SPARSE_TERMS:
-        return design.sparse is not None and _choose(Method.ELIMINATION, False)
+    if design.n_sparse <= FEWEST_SPARSE_TERMS:
+        return design.sparse is not None and choose(Method.ELIMINATION, False)
     n_others = design.n_terms - design.n_disjoint
     saved = _least_squares_cost(design.n_terms) - _least_squares_cost(n_others)
     sweeping = 3e7 + data.n_rows * 150 * (design.entries_per_row + data.n_targets)
@@ -403,7 +302,7 @@ def prefers_elimination(data: Dataset) -> bool:
         n_levels = design.n_disjoint
         sweeping += 500 * design.n_pairs + 20 * n_levels * min(n_others, design.n_pairs / (4 * n_levels)) ** 2
         sweeping += 1.5 * n_levels * n_others**2  # for the levels' standard errors
-    return _choose(Method.ELIMINATION, sweeping < saved)
+    return choose(Method.ELIMINATION, sweeping < saved)
 
 
 def _least_squares_cost(n_terms: int) -> float:
@@ -442,7 +341,7 @@ def most_factored_terms(alphas: Any, l1_ratios: Sequence[float], is_even: bool) 
 
 def prefers_batch(n_groups: int, n_terms: int = 1) -> bool:
     """Past 160 terms, a fit's own work dwarfs the cost of starting it."""
-    return n_terms > 0 and _choose(Method.BATCH, n_groups >= 3 and n_terms <= 160)
+    return n_terms > 0 and choose(Method.BATCH, n_groups >= 3 and n_terms <= 160)
 
 
 def plan_batches(sizes: Indices, n_terms: int, workers: Workers) -> tuple[list[Indices], float]:

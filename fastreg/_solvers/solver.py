@@ -93,7 +93,7 @@ class Solver:
             depth = 1e-2 if self.problem.n_terms > self.problem.n_rows else 1e-4
             if self.problem.has_many_levels and spec.standardize is True and spec.is_dummy is not None:
                 # Scaled by 1/2, rare levels enter long after the numbers, and the error is level until then.
-                depth = min(depth, self.lasso(target).median_entry_alpha(spec.is_dummy) / (10 * largest))
+                depth = min(depth, self.lasso(target).median_entry_alpha(spec.is_dummy) / (100 * largest))
         else:
             largest, smallest = self.ridge.alpha_range(target)
             depth = smallest / largest

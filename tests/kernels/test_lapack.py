@@ -50,14 +50,23 @@ def test_symmetric_factorisations_multiply_back(size):
     gram = definite(size)
     values, vectors = lapack.eigh(gram)
     assert_allclose(vectors * values @ vectors.T, gram, atol=1e-11)
-    triangle = lapack.cholesky_upper(gram)
+    triangle, _ = lapack.skipping_cholesky(gram, 1e-9)
     assert_allclose(triangle, np.linalg.cholesky(gram).T, atol=1e-12)
     triangle, order = lapack.pivoted_cholesky(gram, 1e-9)
     assert_allclose(triangle.T @ triangle, gram[np.ix_(order, order)], atol=1e-11)
 
 
+@pytest.mark.parametrize("size", [8, 128, 300])
+def test_cholesky_skips_the_terms_that_earlier_ones_reproduce(size):
+    columns, skipped = normal(2 * size, size), [0, 5, size // 2 + 2, size - 1]
+    for term in skipped:
+        columns[:, term] = columns[:, :term][:, -3:].sum(axis=1)
+    triangle, kept = lapack.skipping_cholesky(columns.T @ columns, 1e-6)
+    assert kept.tolist() == np.delete(np.arange(size), skipped).tolist()
+    assert_allclose(triangle, np.linalg.cholesky(columns[:, kept].T @ columns[:, kept]).T, atol=1e-10)
+
+
 def test_singular_matrices_are_reported():
-    assert lapack.cholesky_upper(np.ones((2, 2))) is None
     assert lapack.pivoted_cholesky(np.ones((3, 3)), 1e-9)[0].shape == (1, 1)
     with pytest.raises(np.linalg.LinAlgError):
         lapack.invert_upper(np.zeros((2, 2)))

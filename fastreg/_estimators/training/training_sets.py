@@ -33,6 +33,7 @@ from fastreg._selection.folds import WholeAndFolds, folds_from_moments, folds_of
 from fastreg._selection.splitting import HELD_OUT, Splitting, require_two_folds
 from fastreg._solvers import costs
 from fastreg._solvers.costs import Method, Workload
+from fastreg._solvers.form_choice import form_for
 from fastreg._solvers.solution import Solution, Stopping
 from fastreg._solvers.solver import BatchSolver, Solver, problem_of
 
@@ -139,7 +140,7 @@ class InMemory(Training):
     _thins = True
 
     def problem(self, workload: Workload) -> Problem:
-        self._problem = problem_of(self.data, self._context, costs.form_for(self.data, workload))
+        self._problem = problem_of(self.data, self._context, form_for(self.data, workload))
         return self._problem
 
     def rows_problem(self) -> Problem:
