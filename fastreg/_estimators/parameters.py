@@ -63,7 +63,7 @@ def _is_flag(value: Any) -> bool:
 
 def _is_strength(value: Any) -> bool:
     # Asking an abstract class is slow, which shows in a small fit.
-    is_number = type(value) is float or (isinstance(value, Real) and not _is_flag(value))
+    is_number = type(value) in (float, int) or (isinstance(value, Real) and not _is_flag(value))
     return is_number and 0 <= float(value) < inf
 
 

@@ -19,6 +19,7 @@ from fastreg._kernels.coordinate cimport (
 # This share of the diagonal is added inside the factor, not to the objective. It keeps duplicate columns
 # and full sets of dummies factorable: a step along their flat direction runs until a term drops out.
 cdef double DAMPING = 1e-12
+cdef double NEAR_COPY = 0.98  # a squared correlation
 cdef Py_ssize_t MOST_STEPS = 60
 cdef Py_ssize_t ENTRANTS_FOR_A_SWEEP = 20
 cdef Py_ssize_t MOST_SWEEPS = 20
@@ -72,6 +73,7 @@ cdef class FactoredDescent(Descent):
     cdef GramQuadratic gram_form
     cdef CholeskyFactor factor
     cdef char* in_factor
+    cdef bint has_near_copies  # whether one has been seen, while looking for exact copies
     cdef Py_ssize_t* waiting  # the terms that want to enter
     cdef double* factored_image  # (the factored matrix) @ direction
 
@@ -90,7 +92,8 @@ cdef class FactoredDescent(Descent):
 
     cdef void improve(self, double tolerance, bint predict_drops) noexcept nogil:
         # Few entrants suit a short step along a path. A solve that is still going on needs them all.
-        cdef Py_ssize_t i, _, n_entrants = self.admit_best() if predict_drops else self.sweep(False)
+        cdef bint is_choosy = predict_drops and self.has_near_copies
+        cdef Py_ssize_t i, _, n_entrants = self.admit_best() if is_choosy else self.sweep(False)
         # When many terms enter at once, a few sweeps remove most of the wrong ones cheaply.
         for _ in range(min(n_entrants // ENTRANTS_FOR_A_SWEEP, MOST_SWEEPS)):
             if not self.control.cancelled:
@@ -156,10 +159,13 @@ cdef class FactoredDescent(Descent):
         cdef TermPenalty* own = &self.penalties[term]
         cdef TermPenalty* other
         cdef Py_ssize_t copy
-        cdef double threshold = (1 - 1e-12) * squares[term], rival
+        cdef double threshold = (1 - 1e-12) * squares[term], near = NEAR_COPY * squares[term], rival
         if own.l2 > 0 or self.coefs[term] != 0:
             return False
         for copy in range(term):
+            if products[copy] * products[copy] <= near * squares[copy]:
+                continue
+            self.has_near_copies = True
             if products[copy] * products[copy] > threshold * squares[copy]:
                 other = &self.penalties[copy]
                 rival = (abs(self.neg_gradient[copy]) - other.l1) * sqrt(squares[term] / squares[copy])

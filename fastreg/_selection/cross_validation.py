@@ -118,6 +118,7 @@ class KFold(CrossValidation):
     def __init__(self, solver: Solver, alphas: int | Floats, folds: list[Fold], relaxes: list[float]) -> None:
         super().__init__(solver, alphas, len(folds))
         self._folds, self._relaxes, self._solvers = folds, relaxes, {_ALL_ROWS: solver}
+        self._stopping = solver.stopping._replace(polishes=False)  # of the folds
         self._keeps = solver.penalty.spec.is_ridge and costs.keeps_fold_spectra(self.problem, len(folds))
         self._keeps |= costs.keeps_sparse_folds(self.problem, len(folds))
 
@@ -150,20 +151,19 @@ class KFold(CrossValidation):
         indices, workers = range(_ALL_ROWS, self.n_folds), self.problem.workers
         cost = len(indices) * costs.fold_cost(self.problem, len(alphas))
         path, *scored = workers.map(partial(self._solve, target, alphas), indices, cost)
-        (errors, gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
+        (errors, *gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
         shares = (weights / weights.sum())[:, None, None]
-        mse = (shares * errors).sum(axis=0)
-        variance = (shares * np.square(errors - mse)).sum(axis=0)
+        mse = (shares * (by_fold := np.array(errors))).sum(axis=0)
+        variance = (shares * np.square(by_fold - mse)).sum(axis=0)
         # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
         n_independent = self.n_folds / max(1, round(weights.sum() / self.problem.weight, 9))
-        se, worst_gap = _standard_error(variance, n_independent), max(path.gaps.max(), *gaps)
-        return CVCurve(path, mse, se, worst_gap, np.array(errors))
+        se, worst_gap = _standard_error(variance, n_independent), max(path.gaps.max(), np.max(gaps))
+        return CVCurve(path, mse, se, worst_gap, by_fold)
 
     def _solve(self, target: int, alphas: Floats, index: int) -> Any:
-        """The path on all the rows; or a fold's errors for each relax, and its worst gap."""
+        """The path on all the rows; or a fold's errors for each relax, and its path's and refit's gaps."""
         if (solver := self._solvers.get(index)) is None:
-            stopping = self.solver.stopping._replace(polishes=False)
-            solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, stopping)
+            solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, self._stopping)
             if self._keeps:
                 self._solvers[index] = solver
         path = solver.path(target, alphas, self._ends.get(index))
@@ -173,7 +173,7 @@ class KFold(CrossValidation):
             return path
         refit, fold = solver.refit(target, path) if any(self._relaxes) else path, self._folds[index]
         errors = [fold.errors(solver.problem, target, path.blend(refit, relax)) for relax in self._relaxes]
-        return np.array(errors), np.maximum(path.gaps, refit.gaps).max()
+        return errors, path.gaps, refit.gaps
 
     def _require_room(self, n_alphas: int) -> None:
         """Each thread holds a path, and each fold's errors are kept."""

@@ -133,7 +133,8 @@ class InMemory(Training):
             data.design = thinned(data.design, workers)
         self.encoding, self.arguments, self.positions = data.encoding, data.arguments, data.design.positions
         self.n_dropped, self.request, self.data = data.provenance.left_out.n_dropped, request, data
-        has_many_levels = _has_many_levels(data.encoding) or is_thin(data.design)
+        is_sparse = data.design.sparse is not None
+        has_many_levels = is_sparse and (_has_many_levels(data.encoding) or is_thin(data.design))
         self._context = Context(request.fit_intercept, workers, data.precisions, True, has_many_levels)
         self._problem: Problem | None = None
 
