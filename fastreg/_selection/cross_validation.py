@@ -151,17 +151,17 @@ class KFold(CrossValidation):
         indices, workers = range(_ALL_ROWS, self.n_folds), self.problem.workers
         cost = len(indices) * costs.fold_cost(self.problem, len(alphas))
         path, *scored = workers.map(partial(self._solve, target, alphas), indices, cost)
-        (errors, *gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
+        (errors, gaps), weights = zip(*scored, strict=True), np.array([fold.weight for fold in self._folds])
         shares = (weights / weights.sum())[:, None, None]
         mse = (shares * (by_fold := np.array(errors))).sum(axis=0)
         variance = (shares * np.square(by_fold - mse)).sum(axis=0)
         # Splits that hold out the same rows again, as repeated k-fold does, add no new evidence.
         n_independent = self.n_folds / max(1, round(weights.sum() / self.problem.weight, 9))
-        se, worst_gap = _standard_error(variance, n_independent), max(path.gaps.max(), np.max(gaps))
+        se, worst_gap = _standard_error(variance, n_independent), max(path.gaps.max(), *gaps)
         return CVCurve(path, mse, se, worst_gap, by_fold)
 
     def _solve(self, target: int, alphas: Floats, index: int) -> Any:
-        """The path on all the rows; or a fold's errors for each relax, and its path's and refit's gaps."""
+        """The path on all the rows; or a fold's errors for each relax, and its worst gap."""
         if (solver := self._solvers.get(index)) is None:
             solver = Solver.of(self._folds[index].training(), self.solver.penalty.spec, self._stopping)
             if self._keeps:
@@ -173,7 +173,7 @@ class KFold(CrossValidation):
             return path
         refit, fold = solver.refit(target, path) if any(self._relaxes) else path, self._folds[index]
         errors = [fold.errors(solver.problem, target, path.blend(refit, relax)) for relax in self._relaxes]
-        return errors, path.gaps, refit.gaps
+        return errors, np.maximum(path.gaps, refit.gaps).max()
 
     def _require_room(self, n_alphas: int) -> None:
         """Each thread holds a path, and each fold's errors are kept."""
